@@ -5,7 +5,9 @@ set -euo pipefail
 # In a venv of its own, since it needs an older protobuf than TensorFlow does.
 if [[ ! -x .tools/bin/mlserver ]]; then
   "$VENV/bin/python" -m venv .tools/mlserver
-  .tools/mlserver/bin/pip install -q --no-compile mlserver==1.7.1
+  # Unless these two are of one release, pip gives up its search for a pair that fits.
+  .tools/mlserver/bin/pip install -q --no-compile mlserver==1.7.1 \
+    opentelemetry-instrumentation-{fastapi,grpc}==0.55b1
   mkdir -p .tools/bin
   ln -sf ../mlserver/bin/mlserver .tools/bin/mlserver
 fi

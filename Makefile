@@ -26,7 +26,7 @@ lint: $(VENV)/.development ## Style, types and the direction of imports
 	$(BIN)/lint-imports --no-cache --no-logo
 
 docs: install ## Write the generated pages
-	$(BIN)/python -m tensorgauge.metrics.docs > docs/metrics.md
+	$(BIN)/python -m tensorgauge.daemon.catalog > docs/metrics.md
 	$(BIN)/python -m tensorgauge.scan.rules.page > docs/scan-rules.md
 
 public-names: $(VENV)/.development ## Add new names to the list of those that must last

@@ -12,10 +12,10 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from tensorgauge.cli.probing.gate import run_gate
-from tensorgauge.jobs.supervisor import Supervisor
-from tensorgauge.records.probes import ProbeSettings
-from tensorgauge.worker.run_probe import ProbeRun
+from tensorgauge.children.supervisor import Supervisor
+from tensorgauge.probes.gate import run_gate
+from tensorgauge.probes.run import ProbeRun
+from tensorgauge.probes.settings import ProbeSettings
 
 ALLOWED = 0.1
 WORK = 60_000

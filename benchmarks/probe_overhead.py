@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from tensorgauge.probes.harness import measure
-from tensorgauge.records.probe_runs import ProbeRequest
+from tensorgauge.probes.records import ProbeRequest
 
 WARMUP, ITERATIONS = 10, 40
 X = np.random.default_rng(0).random((64, 256), np.float32)

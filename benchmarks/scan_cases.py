@@ -8,9 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tensorgauge.records.scans import SEVERITIES
 from tensorgauge.scan.engine import scan
-from tensorgauge.scan.policy import Policy
+from tensorgauge.scan.options import ScanOptions
+from tensorgauge.scan.records import SEVERITIES
 from tensorgauge.scan.tree import LocalTree
 
 OURS = Path(__file__).parents[1] / "tests/scan/data/cases.json"
@@ -21,7 +21,9 @@ def is_right(case, ruleset):
         file = Path(folder, case["filename"])
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(case["content"].encode(case.get("encoding", "utf-8")))
-        findings = scan(LocalTree(Path(folder)), Policy(ruleset=ruleset), use_cache=False).findings
+        findings = scan(
+            LocalTree(Path(folder)), ScanOptions(ruleset=ruleset), use_cache=False
+        ).findings
     found = [(finding.line, SEVERITIES.index(finding.severity)) for finding in findings]
     return all(rank >= SEVERITIES.index(case["max_severity"]) for _, rank in found) and all(
         any(

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 from tensorgauge.scan.engine import scan
-from tensorgauge.scan.policy import Policy
+from tensorgauge.scan.options import ScanOptions
 from tensorgauge.scan.tree import LocalTree
 
 
@@ -34,9 +34,11 @@ def main():
     print(f"{'repository':30}{'rocm':>5}{'classic':>8}{'blockers':>9}  ROCm build  truth")
     for name, truth in truths.items():
         tree = LocalTree(arguments.checkouts / name)
-        report = scan(tree, Policy(), use_cache=False)
+        report = scan(tree, ScanOptions(), use_cache=False)
         rocm[name] = report.compatibility_score
-        classic[name] = scan(tree, Policy(ruleset="classic"), use_cache=False).compatibility_score
+        classic[name] = scan(
+            tree, ScanOptions(ruleset="classic"), use_cache=False
+        ).compatibility_score
         route = "yes" if report.rocm_build_path else "no"
         print(f"{name:30}{rocm[name]:5}{classic[name]:8}{report.blockers:9}  {route:12}{truth}")
 

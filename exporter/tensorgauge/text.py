@@ -86,3 +86,7 @@ def format_seconds(seconds: float) -> str:
         if abs(seconds) >= size * 0.9995:  # What would round up to 1000 of the next unit.
             return f"{seconds / size:.3g} {unit}"
     return f"{seconds * 1e6:.3g} µs"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")

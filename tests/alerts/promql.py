@@ -3,7 +3,7 @@
 import promql_parser
 import yaml
 
-from tensorgauge.metrics.catalog import METRICS
+from tensorgauge.daemon.catalog import METRICS
 from tests.support import REPOSITORY
 
 RULES_FOLDER = REPOSITORY / "deploy/rules"

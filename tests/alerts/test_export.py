@@ -6,7 +6,7 @@ import zipfile
 import pytest
 import yaml
 
-from tensorgauge.bundle.settings import RuleSettings
+from tensorgauge.alerts.settings import RuleSettings
 from tensorgauge.config import ConfigError, load_settings
 from tests.alerts.promql import RULES_FOLDER, selectors
 from tests.support import REPOSITORY

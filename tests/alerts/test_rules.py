@@ -7,8 +7,8 @@ import yaml
 
 from benchmarks.alert_accuracy import SUBJECTS
 from benchmarks.alert_promtool import firing_minutes
-from tensorgauge.bundle import rule_files
-from tensorgauge.bundle.settings import RuleSettings
+from tensorgauge.alerts.export import rule_files
+from tensorgauge.alerts.settings import RuleSettings
 from tensorgauge.config import load_settings
 from tests.alerts.promql import ALERTS, RULES, RULES_FOLDER, labels_in, unknown_labels
 from tests.support import REPOSITORY

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tensorgauge.bundle import rule_files
-from tensorgauge.bundle.settings import LatencySettings, MemorySettings, RuleSettings
+from tensorgauge.alerts.export import rule_files
+from tensorgauge.alerts.settings import LatencySettings, MemorySettings, RuleSettings
 from tests.support import MIB
 from tests.support.model_servers import ScriptedServer
 from tests.support.needs import linux_only, need_program

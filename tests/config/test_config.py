@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tensorgauge.config import ConfigError, load_config
-from tensorgauge.records.config import Config
-from tensorgauge.records.values import parse_duration
+from tensorgauge.config import ConfigError
+from tensorgauge.core.settings import parse_duration
+from tensorgauge.daemon.features import Config, load_config
 from tests.support import REPOSITORY
 from tests.support.daemon import run_cli
 

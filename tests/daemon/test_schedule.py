@@ -3,11 +3,12 @@ import threading
 
 import pytest
 
-from tensorgauge.daemon.job import JobPlan
+from tensorgauge.core.errors import JobError
+from tensorgauge.core.jobs import JobSettings
 from tensorgauge.daemon.schedule import Schedule
 from tensorgauge.daemon.store import Store
-from tensorgauge.records.errors import JobError
-from tensorgauge.records.jobs import JobSettings
+from tensorgauge.feature import JobPlan
+from tensorgauge.probes.records import ProbeFailure
 from tests.support.waiting import wait_for
 
 
@@ -28,7 +29,7 @@ def plan(name, run, queue="one", every=3600.0):
 
 
 def state(store, name):
-    return next((job for job in store.snapshot().jobs if job.settings.name == name), None)
+    return next((job for job in store.state().jobs if job.settings.name == name), None)
 
 
 def test_a_slow_job_is_skipped_rather_than_overlapped(schedule, store):
@@ -49,7 +50,10 @@ def test_jobs_in_one_queue_take_turns_and_other_queues_go_on(schedule, store):
 
 
 def test_a_failure_is_tallied_and_the_last_result_is_handed_on(schedule, store):
-    script, previous = iter(["good", JobError("load", "no"), KeyError("bug")]), queue.Queue()
+    script, previous = (
+        iter(["good", JobError(ProbeFailure.LOAD, "no"), KeyError("bug")]),
+        queue.Queue(),
+    )
 
     def run(last, stop):
         previous.put(last)

@@ -1,8 +1,9 @@
+from tensorgauge.core.errors import Failure, RunFailure
 from tensorgauge.daemon.store import Store
 
 
 def states(store):
-    return [(s.name, s.up, s.sample, s.age) for s in store.snapshot().sources]
+    return [(s.name, s.up, s.sample, s.age) for s in store.state().sources]
 
 
 def test_an_old_sample_is_withdrawn_until_a_fresh_one_comes():
@@ -20,7 +21,7 @@ def test_an_old_sample_is_withdrawn_until_a_fresh_one_comes():
 def test_an_error_withdraws_the_sample_at_once():
     store = Store(clock=lambda: 0)
     store.put_sample("a", "first", duration=0, lifetime=5)
-    store.put_error("a", "broken", duration=0)
+    store.put_failure("a", Failure(RunFailure.ERROR, "broken"), duration=0)
     assert states(store) == [("a", False, None, 0)]
 
 

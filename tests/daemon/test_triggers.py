@@ -2,9 +2,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tensorgauge.core.cron import parse_cron
+from tensorgauge.core.jobs import JobSettings
 from tensorgauge.daemon.triggers import JobTrigger
-from tensorgauge.records.cron import parse_cron
-from tensorgauge.records.jobs import JobSettings
 
 THURSDAY = datetime(2026, 1, 1, 12, tzinfo=UTC)
 

@@ -10,8 +10,8 @@ import threading
 import time
 from contextlib import ExitStack, contextmanager
 
-from tensorgauge.bundle import rule_files
-from tensorgauge.bundle.settings import LatencySettings, MemorySettings, RuleSettings
+from tensorgauge.alerts.export import rule_files
+from tensorgauge.alerts.settings import LatencySettings, MemorySettings, RuleSettings
 from tests.support.daemon import RunningDaemon
 from tests.support.fake_host import BOOT_TIME, FakeHost
 from tests.support.gpu import GIB, Nvidia, h100, uuid

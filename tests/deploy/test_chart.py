@@ -7,8 +7,7 @@ import pytest
 import yaml
 
 from tensorgauge import __version__
-from tensorgauge.config import load_config
-from tensorgauge.records.config import Config
+from tensorgauge.daemon.features import Config, load_config
 from tests.support import REPOSITORY
 from tests.support.kubernetes import (
     CHART,

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tensorgauge.cli.commands.serve import command as serve
-from tensorgauge.config import load_config
+from tensorgauge.cli.serve import command as serve
+from tensorgauge.daemon.features import load_config
 from tests.support import REPOSITORY
 from tests.support.kubernetes import output, run
 

@@ -5,8 +5,8 @@ import re
 import yaml
 
 from tensorgauge import __version__
-from tensorgauge.config import load_config
-from tensorgauge.metrics.catalog import AREAS
+from tensorgauge.daemon.catalog import METRICS
+from tensorgauge.daemon.features import load_config
 from tests.support import REPOSITORY
 from tests.support.kubernetes import of_kind, render
 
@@ -19,7 +19,7 @@ def test_the_names_that_other_exporters_map_to_exist():
     rows = [line.split("|") for line in page("other-exporters.md").splitlines()]
     cells = " ".join(row[3] for row in rows if len(row) == 6)
     named = set(re.findall(r"\b(?:gpu|process)_\w+", cells))
-    declared = {m.name.removeprefix("tensorgauge_") for area in AREAS for m in area.metrics}
+    declared = {m.name.removeprefix("tensorgauge_") for m in METRICS.values()}
     assert len(named) > 20
     assert named <= declared
 

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from tensorgauge.gpu import namespaces, presence
+from tensorgauge.gpu import presence
+from tensorgauge.memory.pid_namespaces import inspect_pid_namespaces
 from tests.support.fake_host import FakeHost
 from tests.support.gpu_amd import show_kernel_threads
 
@@ -16,7 +17,7 @@ def pytest_runtest_setup():
 @pytest.fixture
 def on_host():
     """For tests, marked `machine`, whose outcome differs inside a container."""
-    if not namespaces.look(Path("/proc")).on_host:
+    if not inspect_pid_namespaces(Path("/proc")).on_host:
         pytest.skip("needs the host's PID namespace")
 
 

@@ -6,8 +6,8 @@ import tracemalloc
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 from tensorgauge.gpu.attribution import Attribution
-from tensorgauge.records.gpu import Device, GpuProcess, Reading
-from tensorgauge.records.memory import CgroupsSample, MemorySample, WorkloadSample
+from tensorgauge.gpu.records import Device, GpuProcess, Reading
+from tensorgauge.memory.records import CgroupsSample, MemorySample, WorkloadSample
 from tests.support import MIB
 from tests.support.gpu import GIB, Nvidia, h100, uuid
 from tests.support.gpu_checks import by_label

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tensorgauge.gpu import presence
-from tensorgauge.records.gpu import VENDORS
+from tensorgauge.gpu.vendors import VENDORS
 from tests.support import MIB
 from tests.support.daemon import run_cli
 from tests.support.gpu import GIB, Nvidia, h100

@@ -4,9 +4,9 @@ import venv
 
 import pytest
 
-from tensorgauge.cli.doctor.host import HostChecks
-from tensorgauge.cli.doctor.report import Grade
-from tensorgauge.records.config import Config
+from tensorgauge.core.doctor import Grade
+from tensorgauge.memory.doctor import HostChecks
+from tensorgauge.memory.settings import MemoryConfig
 from tests.support.daemon import TENSORGAUGE, environment, run_cli
 from tests.support.gpu import GIB, GPU_LOST, MISMATCH, NO_DRIVER, Nvidia, gb10, h100, h100_mig
 from tests.support.gpu_amd import Amdgpu, Rocm
@@ -138,7 +138,7 @@ def test_a_wrong_procfs_is_named(doctor, host):
 def test_hidepid_is_a_warning_for_those_it_hides_from(host, options, groups, capabilities, cure):
     host.write("proc/self/mounts", f"proc {host.procfs.resolve()} proc {options} 0 0\n")
     host.write("proc/self/status", f"Gid:\t9 9 9 9\nGroups:\t{groups}\nCapEff:\t{capabilities}\n")
-    findings = HostChecks(Config(), host.procfs, host.sysfs).processes()
+    findings = HostChecks(MemoryConfig(), host.procfs, host.sysfs).processes()
     warnings = [text for grade, text in findings if grade is Grade.WARN]
     assert [text.partition("; run with ")[2] for text in warnings] == ([cure] if cure else [])
 

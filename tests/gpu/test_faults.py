@@ -8,12 +8,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from tensorgauge.daemon import gpu_sources
-from tensorgauge.daemon.host import Host
+from tensorgauge.children.supervisor import Supervisor
+from tensorgauge.daemon.features import Config
 from tensorgauge.daemon.store import Store
-from tensorgauge.jobs.supervisor import Supervisor
-from tensorgauge.records.config import Config
-from tensorgauge.records.gpu import GpuSettings
+from tensorgauge.feature import Host
+from tensorgauge.gpu import source as gpu_source
+from tensorgauge.gpu.settings import GpuConfig, GpuSettings
+from tensorgauge.gpu.source import gpu_sources
 from tests.support.gpu import (
     GPU_LOST,
     MISMATCH,
@@ -36,17 +37,19 @@ PTRACE_SEIZE, WAIT_FOR_ANY_KIND = 0x4206, 0x40000000
 @pytest.fixture
 def source_of(host, no_real_gpus, monkeypatch, cleanup):
     """Takes a vendor's samples one by one, and looks at the bus before each."""
-    monkeypatch.setattr(gpu_sources, "_LOOK_PERIOD", 0)
+    monkeypatch.setattr(gpu_source, "_LOOK_PERIOD", 0)
     supervisor = Supervisor()
     cleanup.callback(supervisor.close)
 
     def open_source(vendor, library):
         for name, value in (no_real_gpus | library.env).items():
             monkeypatch.setenv(name, value)
-        shared = Host(procfs=host.procfs, sysfs=host.sysfs, store=Store(), supervisor=supervisor)
-        (source,) = (s for s in gpu_sources.gpu_sources(shared) if s.name == vendor)
+        shared = Host(
+            procfs=host.procfs, sysfs=host.sysfs, state=Store().state, supervisor=supervisor
+        )
+        (source,) = (s for s in gpu_sources(shared) if s.name == vendor)
         cleanup.callback(source.sample, Config(gpu=GpuSettings(vendors=())))
-        return lambda: source.sample(Config(gpu=GpuSettings(timeout=45)))
+        return lambda: source.sample(GpuConfig(gpu=GpuSettings(timeout=45)))
 
     return open_source
 
@@ -206,15 +209,15 @@ def test_amdsmi_is_tried_again_after_a_crash_and_no_sample_is_missed(
     Amdgpu(host).card(0)
     rocm = Rocm(tmp_path)
     sample = source_of("amd", rocm)
-    monkeypatch.setattr(gpu_sources, "_LIBRARY_PAUSE", 3600)
+    monkeypatch.setattr(gpu_source, "_LIBRARY_PAUSE", 3600)
     assert sample().backend == "amdsmi"
     rocm.fail(CRASH, "amdsmi_get_power_info")
     assert [sample().backend for _ in range(3)] == ["sysfs"] * 3
     assert rocm.sessions == ["init"]
 
     later = SimpleNamespace(monotonic=lambda: time.monotonic() + 3601)
-    monkeypatch.setattr(gpu_sources, "time", later)
-    monkeypatch.setattr(gpu_sources, "_LIBRARY_PAUSE", 0)
+    monkeypatch.setattr(gpu_source, "time", later)
+    monkeypatch.setattr(gpu_source, "_LIBRARY_PAUSE", 0)
     assert [sample().backend for _ in range(2)] == ["sysfs"] * 2
     assert rocm.sessions == ["init", "init"]
     rocm.mend()

@@ -1,6 +1,7 @@
 import pytest
 
-from tensorgauge.gpu.namespaces import PidView, judge_nvidia
+from tensorgauge.gpu.namespaces import judge_nvidia
+from tensorgauge.memory.pid_namespaces import PidView
 from tests.support import MIB
 from tests.support.gpu import GIB, Nvidia, h100, mebibytes
 from tests.support.gpu_amd import Rocm, mi300x

@@ -2,10 +2,11 @@ from pathlib import Path
 
 import pytest
 
+from tensorgauge.core.state import DaemonState, ReloadState, SourceState
+from tensorgauge.daemon.features import FEATURES
 from tensorgauge.memory.sampler import MemorySampler
-from tensorgauge.metrics.exposition import render
-from tensorgauge.records.memory import ProcessSettings, WorkloadRule
-from tensorgauge.records.snapshot import ReloadState, Snapshot, SourceState
+from tensorgauge.memory.settings import ProcessSettings, WorkloadRule
+from tensorgauge.web.exposition import render
 from tests.support.fake_host import FakeHost
 from tests.support.metrics import Metrics
 
@@ -26,8 +27,10 @@ class Sampling:
             self.latest = self.sampler.sample(
                 ProcessSettings(workloads=workloads, **settings), 60, self.now
             )
-        source = SourceState(name="processes", sample=self.latest, error=None, duration=0, age=0)
-        return Metrics(render(Snapshot(reload=ReloadState(succeeded_at=0), sources=(source,))))
+        source = SourceState(name="processes", sample=self.latest, failure=None, duration=0, age=0)
+        return Metrics(
+            render(FEATURES, DaemonState(reload=ReloadState(succeeded_at=0), sources=(source,)))
+        )
 
 
 @pytest.fixture

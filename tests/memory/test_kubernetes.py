@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from tensorgauge.core.errors import SourceError
 from tensorgauge.memory.kubernetes.api import Api
-from tensorgauge.records.errors import SourceError
 from tests.support import MIB
 
 UID, ID = "2c48913c-b29f-11e7-9350-020968147796", "ab" * 32

@@ -8,9 +8,9 @@ import psutil
 import pytest
 
 from tensorgauge.memory.naming import Namer
-from tensorgauge.memory.portable import PsutilTable
 from tensorgauge.memory.proportional import sample_proportional
-from tensorgauge.records.memory import Proportional
+from tensorgauge.memory.psutil_table import PsutilTable
+from tensorgauge.memory.records import Proportional
 from tests.support import MIB
 from tests.support.waiting import wait_for
 

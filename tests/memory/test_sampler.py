@@ -1,8 +1,8 @@
 import pytest
 
+from tensorgauge.core.errors import SourceError
 from tensorgauge.memory.sampler import MemorySampler
-from tensorgauge.records.errors import SourceError
-from tensorgauge.records.memory import ProcessSettings
+from tensorgauge.memory.settings import ProcessSettings
 from tests.support import MIB
 from tests.support.fake_host import BOOT_TIME
 

@@ -1,5 +1,5 @@
+from tensorgauge.memory.records import TREND_POINTS, TREND_STEP
 from tensorgauge.memory.trend import Trend
-from tensorgauge.records.memory import TREND_POINTS, TREND_STEP
 
 
 def test_each_step_keeps_its_highest_level_and_gaps_keep_the_time_axis():

@@ -4,12 +4,12 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
-from tensorgauge.config import load_config
-from tensorgauge.jobs.supervisor import Supervisor
+from tensorgauge.children.supervisor import Supervisor
+from tensorgauge.core.errors import JobError
+from tensorgauge.daemon.features import load_config
+from tensorgauge.probes.feature import run_probe
 from tensorgauge.probes.harness import measure
-from tensorgauge.records.errors import JobError
-from tensorgauge.worker.probe_request import build_request
-from tensorgauge.worker.run_probe import run_probe
+from tensorgauge.probes.request import build_request
 from tests.support.needs import need_module
 from tests.support.tiny_models import Lab
 

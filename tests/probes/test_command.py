@@ -7,11 +7,11 @@ import pytest
 from click.testing import CliRunner
 
 from tensorgauge.cli import main
-from tensorgauge.cli.probing.gate import read_baseline, run_gate
-from tensorgauge.cli.probing.settings import probe_settings
+from tensorgauge.core.errors import InputError
+from tensorgauge.probes.arguments import probe_settings
+from tensorgauge.probes.gate import read_baseline, run_gate
+from tensorgauge.probes.records import Measurement, ModelInfo
 from tensorgauge.probes.statistics import summarise
-from tensorgauge.records.errors import InputError
-from tensorgauge.records.probe_runs import Measurement, ModelInfo
 from tests.support import REPOSITORY
 from tests.support.daemon import run_cli
 from tests.support.hub_models import BERT_NER, MINILM, need_model

@@ -5,10 +5,10 @@ import threading
 
 import pytest
 
-from tensorgauge.jobs.supervisor import Supervisor
-from tensorgauge.records.errors import JobError, JobSkippedError
-from tensorgauge.worker.probe_gpu import GpuSurvey
-from tensorgauge.worker.probe_placement import place
+from tensorgauge.children.supervisor import Supervisor
+from tensorgauge.core.errors import JobError, JobSkippedError
+from tensorgauge.probes.gpus.assignment import assign_gpu
+from tensorgauge.probes.gpus.survey import GpuSurvey
 from tests.support import MIB
 from tests.support.daemon import run_cli
 from tests.support.fake_host import FakeHost
@@ -203,7 +203,8 @@ def test_amd_gpus_are_judged_by_the_kernels_files(tmp_path, monkeypatch):
         with pytest.raises(JobError, match="is busy"):
             gpu.require_idle()
     assert (
-        place(gpus, "torch", "1", {}).environment["ROCR_VISIBLE_DEVICES"] == "GPU-a1b2000000000002"
+        assign_gpu(gpus, "torch", "1", {}).environment["ROCR_VISIBLE_DEVICES"]
+        == "GPU-a1b2000000000002"
     )
     for runtime, environment in (("torch", {"HIP_VISIBLE_DEVICES": "1"}), ("litert", {})):
-        assert place(gpus, runtime, None, environment).gpus == gpus
+        assert assign_gpu(gpus, runtime, None, environment).gpus == gpus

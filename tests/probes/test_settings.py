@@ -1,7 +1,8 @@
 import pytest
 
-from tensorgauge.config import ConfigError, load_config
-from tensorgauge.worker.run_probe import probe_queue
+from tensorgauge.config import ConfigError
+from tensorgauge.daemon.features import load_config
+from tensorgauge.probes.feature import probe_queue
 from tests.support import REPOSITORY
 
 ONNX = "runtime: onnx, model: m.onnx"

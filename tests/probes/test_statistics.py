@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tensorgauge.probes.records import BUCKET_BOUNDS
 from tensorgauge.probes.statistics import count_in_buckets, summarise
-from tensorgauge.records.probe_runs import BUCKET_BOUNDS
 
 
 @pytest.mark.parametrize(("count", "last"), [(59, "p50"), (60, "p95"), (299, "p95"), (300, "p99")])

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tensorgauge.probes.event_stream import read_events
+from tensorgauge.probes.request import build_request
 from tensorgauge.probes.runtimes.openai import OpenAI
+from tensorgauge.probes.settings import ProbeSettings
 from tensorgauge.probes.tokens import token_figures, token_notes
-from tensorgauge.records.probes import ProbeSettings
-from tensorgauge.worker.probe_request import build_request
 from tests.support.model_servers import delta, event
 
 

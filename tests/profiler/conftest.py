@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from tensorgauge.profiler import Profiler, runtime
-from tensorgauge.records.profile_handover import FOLDER_VARIABLE
+from tensorgauge.profiler.handover import FOLDER_VARIABLE
 from tests.profiler.helpers import PRELUDE
 from tests.support.daemon import environment
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tensorgauge.records.profile_handover import FOLDER_VARIABLE
+from tensorgauge.profiler.handover import FOLDER_VARIABLE
 from tests.profiler.helpers import PRELUDE, about, run_script
 from tests.support import MIB, REPOSITORY
 from tests.support.daemon import environment

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from tensorgauge.memory.profiles.reader import ProfileReader
-from tensorgauge.records.profile_handover import FOLDER_VARIABLE
-from tensorgauge.records.profiles import ProfileSettings
+from tensorgauge.profiler.handover import FOLDER_VARIABLE
+from tensorgauge.profiles.reader import ProfileReader
+from tensorgauge.profiles.settings import ProfileSettings
 from tests.profiler.helpers import about, snapshots
 from tests.support import REPOSITORY
 from tests.support.fake_host import FakeHost

@@ -8,8 +8,7 @@ import time
 
 import pytest
 
-from tensorgauge.profiler import Profiler, runtime
-from tensorgauge.records import profile_handover as handover
+from tensorgauge.profiler import Profiler, handover, runtime
 from tests.profiler.helpers import about, oom_reports, run_script, scopes_of, snapshots
 from tests.support import MIB
 from tests.support.needs import need_program, need_unshare

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from tensorgauge.profiler import Profiler
-from tensorgauge.records.profile_handover import MAX_LABEL_LENGTH, MAX_SCOPES
+from tensorgauge.profiler.handover import MAX_LABEL_LENGTH, MAX_SCOPES
 from tests.profiler.helpers import about, hold, run_script, spike
 from tests.support import MIB
 

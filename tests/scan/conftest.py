@@ -1,7 +1,7 @@
 import pytest
 
 from tensorgauge.scan.engine import scan
-from tensorgauge.scan.policy import Policy
+from tensorgauge.scan.options import ScanOptions
 from tensorgauge.scan.tree import LocalTree
 
 
@@ -28,7 +28,7 @@ def write_tree(tmp_path_factory):
 
 @pytest.fixture
 def scan_files(write_tree):
-    def scan_files(files, **policy):
-        return scan(LocalTree(write_tree(files)), Policy(**policy), use_cache=False)
+    def scan_files(files, **options):
+        return scan(LocalTree(write_tree(files)), ScanOptions(**options), use_cache=False)
 
     return scan_files

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from tensorgauge.config import ConfigError, load_config
+from tensorgauge.config import ConfigError
+from tensorgauge.daemon.features import load_config
 from tests.support.daemon import environment
 
 
@@ -61,5 +62,5 @@ def test_bad_settings_name_their_cause(tmp_path, fields, message):
 def test_the_daemon_does_not_import_the_scanner():
     code = "import sys, tensorgauge.daemon.service; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], env=environment(), text=True)
-    assert "tensorgauge.records.scans" in modules.split()
-    assert not {"tensorgauge.scan", "ahocorasick_rs", "pathspec"} & set(modules.split())
+    assert "tensorgauge.scan.feature" in modules.split()
+    assert not {"tensorgauge.scan.engine", "ahocorasick_rs", "pathspec"} & set(modules.split())

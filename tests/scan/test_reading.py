@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tensorgauge.records.scans import RuleChanges
 from tensorgauge.scan.matcher import Matcher
-from tensorgauge.scan.reading.c import CSource
+from tensorgauge.scan.reading.c import CFile
 from tensorgauge.scan.reading.lexer import Cursor, Mask
-from tensorgauge.scan.reading.python import PythonSource
+from tensorgauge.scan.reading.python import PythonFile
 from tensorgauge.scan.rules.rocm import RULES
+from tensorgauge.scan.settings import RuleChanges
 
 WITHOUT_GATES = RuleChanges(disable=("AMD_K10",))
 TRT = "import tensorrt"
@@ -213,7 +213,7 @@ def test_a_literal_is_found_across_the_edge_of_a_chunk(scan_files):
 @given(st.lists(st.sampled_from([*"\"'#/*\\\nRa()", '"""', "'''"])).map("".join))
 @settings(max_examples=400)
 def test_the_quick_lexer_agrees_with_the_full_one(text):
-    for syntax in (PythonSource.syntax("python"), CSource.syntax("c")):
+    for syntax in (PythonFile.syntax("python"), CFile.syntax("c")):
         cursor, mask = Cursor(text, syntax), Mask(text, syntax)
         letters = [index for index, character in enumerate(text) if character == "a"]
         with mock.patch("tensorgauge.scan.reading.lexer._WORTH_A_LEAP", 0):

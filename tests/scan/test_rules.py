@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tensorgauge.records.scans import SEVERITIES
+from tensorgauge.scan.records import SEVERITIES
 from tensorgauge.scan.rules.page import markdown
 from tensorgauge.scan.rules.rocm import RULES
 from tests.support import REPOSITORY

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tensorgauge.records.errors import InputError
+from tensorgauge.core.errors import InputError
 
 TRT = "import tensorrt\n"
 PTX = '__device__ void f() { asm("membar.gl;"); }\n'

@@ -7,15 +7,15 @@ import typing
 import click
 import msgspec
 
-from tensorgauge.bundle.settings import RuleSettings
+from tensorgauge.alerts.settings import RuleSettings
 from tensorgauge.cli import main
-from tensorgauge.metrics.catalog import METRICS
+from tensorgauge.core.settings import Mark, Settings
+from tensorgauge.daemon.catalog import METRICS
+from tensorgauge.daemon.features import FEATURES, Config
 from tensorgauge.profiler import Profiler
-from tensorgauge.records.config import Config
-from tensorgauge.records.values import Mark, Settings
-from tensorgauge.records.web import WebSettings
 from tensorgauge.scan.rules.rocm import RULES
 from tensorgauge.web.routes import Routes
+from tensorgauge.web.settings import WebSettings
 from tests.support import REPOSITORY
 
 FILE = REPOSITORY / "tests/public_names.txt"
@@ -48,7 +48,7 @@ def _lines():
         if name == "__init__" or not name.startswith("_"):
             _, *parameters = inspect.signature(method).parameters
             yield f"python Profiler.{name}: {' '.join(parameters)}"
-    yield f"routes: {' '.join(Routes(None, None, reload=print)._handlers)}"
+    yield f"routes: {' '.join(Routes(FEATURES, None, None, reload=print)._handlers)}"
     yield f"scan rules: {' '.join(rule.id for rule in RULES)}"
     for path in (REPOSITORY / "deploy/rules").glob("*.rules.yaml"):
         yield from (f"alert {name}" for name in re.findall(r"- alert: (\w+)", path.read_text()))

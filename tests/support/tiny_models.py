@@ -3,9 +3,9 @@
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
+from tensorgauge.core.errors import JobError
 from tensorgauge.probes.harness import measure
-from tensorgauge.records.errors import JobError
-from tensorgauge.records.probe_runs import ProbeRequest
+from tensorgauge.probes.records import ProbeRequest
 
 
 class Lab(ProcessPoolExecutor):

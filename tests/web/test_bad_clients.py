@@ -11,9 +11,9 @@ from http import HTTPStatus
 import psutil
 import pytest
 
+from tensorgauge.core.http import Request, Response
 from tensorgauge.web import passwords, routes, server
-from tensorgauge.web.messages import Request, Response
-from tensorgauge.web.passwords import Passwords, Verdict
+from tensorgauge.web.passwords import Passwords, PasswordVerdict
 from tensorgauge.web.security import Security
 from tests.support import MIB
 from tests.support.secured import SecuredDaemon, basic, hashed
@@ -156,7 +156,7 @@ def test_scrapes_that_wait_together_share_one_rendering(monkeypatch):
     monkeypatch.setattr(routes, "render", lambda *_: renderings.append(1) or b"")
 
     async def crowd():
-        application = routes.Routes(lambda: None, lambda: True)
+        application = routes.Routes([], lambda: None, lambda: True)
         await asyncio.gather(*(application(Request("GET", "/metrics", {})) for _ in range(200)))
         await application(Request("GET", "/metrics", {}))
 
@@ -185,15 +185,15 @@ def test_guesses_hold_up_neither_a_known_password_nor_another_address(monkeypatc
         guesses = [check("a", number, "guesser") for number in range(100)]
         newcomer = check("b", "first", "replica")
         guesses += [check("a", number, "guesser") for number in range(100, 200)]
-        assert await check("a", "known", "guesser") is Verdict.ADMITTED
+        assert await check("a", "known", "guesser") is PasswordVerdict.ADMITTED
         go_on.set()
-        assert await newcomer is Verdict.ADMITTED
+        assert await newcomer is PasswordVerdict.ADMITTED
         return await asyncio.gather(*guesses)
 
     verdicts = asyncio.run(crowd())
     assert compared.index(b"first") <= 2
-    assert verdicts.count(Verdict.REFUSED) == passwords.MAX_WAITING - 1
-    assert set(verdicts) == {Verdict.REFUSED, Verdict.BUSY}
+    assert verdicts.count(PasswordVerdict.REFUSED) == passwords.MAX_WAITING - 1
+    assert set(verdicts) == {PasswordVerdict.REFUSED, PasswordVerdict.BUSY}
 
 
 def test_a_check_that_fails_does_not_lock_its_password_out(monkeypatch):
@@ -207,4 +207,4 @@ def test_a_check_that_fails_does_not_lock_its_password_out(monkeypatch):
             return [await checker.check(users, basic()["Authorization"], "a") for _ in range(2)]
 
     monkeypatch.setattr(passwords, "_compare", compare)
-    assert asyncio.run(twice()) == [Verdict.BUSY, Verdict.ADMITTED]
+    assert asyncio.run(twice()) == [PasswordVerdict.BUSY, PasswordVerdict.ADMITTED]

@@ -4,10 +4,16 @@ import time
 
 import pytest
 
-from tensorgauge.records import gpu, probe_runs, scans
-from tensorgauge.records.jobs import Failure, JobState
-from tensorgauge.records.probes import ProbeSettings
-from tensorgauge.records.snapshot import ReloadState, Snapshot, SourceState
+from tensorgauge.core.errors import Failure, RunFailure
+from tensorgauge.core.jobs import JobState
+from tensorgauge.core.state import DaemonState, ReloadState, SourceState
+from tensorgauge.daemon.features import FEATURES
+from tensorgauge.gpu import records as gpu
+from tensorgauge.probes import records as probe_runs
+from tensorgauge.probes.records import ProbeFailure
+from tensorgauge.probes.settings import ProbeSettings
+from tensorgauge.scan import records as scans
+from tensorgauge.scan.settings import ScanSettings
 from tensorgauge.web.page import page_response
 from tests.support.needs import need_module, need_program
 
@@ -32,7 +38,7 @@ def page(browser):
 
 
 def busy_machine(text):
-    """A snapshot with `text` wherever the words come from outside."""
+    """The daemon's state, with `text` wherever the words come from outside."""
     device = gpu.Device(uuid=text, index=0, model=text, memory_used=60 * GIB, memory_total=80 * GIB)
     stranger = gpu.GpuUser(process=gpu.GpuProcess(pid=77, pid_namespace="host", memory=GIB))
     held = gpu.GpuWorkload(name=text, processes=1, memory=50 * GIB)
@@ -46,7 +52,7 @@ def busy_machine(text):
         accelerator="cpu",
         hardware=text,
         info=probe_runs.ModelInfo(runtime="onnx"),
-        latency=probe_runs.Summary(samples=9, stats={"p50": 0.03}, p50_low=0, p50_high=1),
+        latency=probe_runs.Timings(samples=9, stats={"p50": 0.03}, p50_low=0, p50_high=1),
         buckets={},
         first_inference_seconds=1,
         fallbacks=(probe_runs.Fallback(accelerator="cuda", reason="unavailable", message=text),),
@@ -59,13 +65,22 @@ def busy_machine(text):
         score=61, label="L", files_scanned=1, counts=(), findings=(finding,), warnings=(text,)
     )
     ran = {"due_at": 0, "succeeded_at": time.time() - 7200}
-    measured, failure = probe_runs.ProbeResult(measurements=(run,)), Failure("load", text)
-    scan = scans.ScanSettings(name=text, every=1, path="x")
-    return Snapshot(
+    measured, failure = (
+        probe_runs.ProbeResult(measurements=(run,)),
+        Failure(ProbeFailure.LOAD, text),
+    )
+    scan = ScanSettings(name=text, every=1, path="x")
+    return DaemonState(
         reload=ReloadState(succeeded_at=0, error=text),
         sources=(
-            SourceState(name="nvidia", sample=sample, error=None, duration=0.01, age=0),
-            SourceState(name="processes", sample=None, error=text, duration=0, age=9),
+            SourceState(name="nvidia", sample=sample, failure=None, duration=0.01, age=0),
+            SourceState(
+                name="processes",
+                sample=None,
+                failure=Failure(RunFailure.ERROR, text),
+                duration=0,
+                age=9,
+            ),
         ),
         jobs=(
             JobState(settings=probe, result=measured, **ran),
@@ -76,7 +91,7 @@ def busy_machine(text):
 
 
 def show(page, text="plain"):
-    page.set_content(page_response(busy_machine(text)).body.decode())
+    page.set_content(page_response(FEATURES, busy_machine(text)).body.decode())
 
 
 def test_the_demo_shows_its_workload_probe_and_scan_with_one_request(page, start_daemon):

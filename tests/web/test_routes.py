@@ -4,7 +4,7 @@ import socket
 import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
-from tensorgauge.metrics.exposition import OPENMETRICS, TEXT
+from tensorgauge.web.exposition import OPENMETRICS, TEXT
 from tensorgauge.web.negotiation import accepts_gzip, choose_format
 from tests.support.daemon import RunningDaemon, run_cli
 

@@ -7,7 +7,6 @@ import subprocess
 import pytest
 
 from tensorgauge.config import ConfigError
-from tensorgauge.web import findings
 from tensorgauge.web.security import Security
 from tests.support.certificates import Authority
 from tests.support.daemon import run_cli
@@ -33,7 +32,8 @@ def daemon(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "path", ["/", "/metrics", "/-/reload", "/absent", "/-/healthy/../../metrics", *findings.ROUTES]
+    "path",
+    ["/", "/metrics", "/-/reload", "/absent", "/-/healthy/../../metrics", "/api/v1/findings"],
 )
 def test_auth_covers_every_route(daemon, path):
     for method in ("GET", "HEAD", "POST"):

@@ -1,4 +1,4 @@
-"""The `tensorgauge` command."""
+"""The `tensorgauge` command. Each module here is one subcommand, which it names `command`."""
 
 import importlib
 import io
@@ -9,20 +9,19 @@ from typing import Any
 import click
 
 from tensorgauge import __version__
-from tensorgauge.cli import commands
-from tensorgauge.records.errors import InputError
+from tensorgauge.core.errors import InputError
 
 
 class _LazyGroup(click.Group):
     """Imports only the command that runs, so that the daemon pays for no other."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)]
+        return [module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__)]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        module = importlib.import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}")
+        module = importlib.import_module(f"{__name__}.{cmd_name.replace('-', '_')}")
         command: click.Command = module.command
         return command
 

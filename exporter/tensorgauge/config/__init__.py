@@ -1,22 +1,39 @@
-"""Loads and validates the configuration file."""
+"""Reads a YAML file, and validates it against a class of settings."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, cast
 
-from tensorgauge.config.convert import Converter
+import msgspec
+
+from tensorgauge.config.convert import Converter, SettingsT
 from tensorgauge.config.document import ConfigError, read_document
-from tensorgauge.records.config import Config
-from tensorgauge.records.values import Settings
+from tensorgauge.core.settings import Settings
 
-__all__ = ["ConfigError", "load_config", "load_settings"]
-
-SettingsT = TypeVar("SettingsT", bound=Settings)
-
-
-def load_config(path: Path) -> Config:
-    return load_settings(path, Config)
+__all__ = ["ConfigError", "combine", "load_settings", "part_of"]
 
 
 def load_settings(path: Path, schema: type[SettingsT]) -> SettingsT:
-    """Read a YAML file as `schema`. Raises ConfigError, and nothing else, on a bad file."""
+    """Raises ConfigError, and nothing else, on a bad file."""
     return Converter(path).settings(schema, read_document(path), ())
+
+
+def combine(parts: Sequence[type[Settings]]) -> type[Settings]:
+    """The schema of a file with the keys of all these parts. Parts may have a key in common."""
+    fields: dict[str, tuple[str, Any, Any]] = {}
+    for key in (key for part in parts for key in msgspec.structs.fields(part)):
+        definition = (key.name, key.type, key.default)
+        if fields.setdefault(key.name, definition) != definition:
+            raise TypeError(f"two features disagree on what the key '{key.name}' holds")
+
+    def validate(whole: Settings) -> None:
+        for part in parts:
+            part_of(whole, part)
+
+    methods = {"__post_init__": validate}
+    whole = msgspec.defstruct("Config", fields.values(), bases=(Settings,), namespace=methods)
+    return cast(type[Settings], whole)
+
+
+def part_of(whole: Settings, part: type[SettingsT]) -> SettingsT:
+    return part(**{name: getattr(whole, name) for name in part.__struct_fields__})

@@ -11,8 +11,8 @@ import msgspec
 
 from tensorgauge.config import scalars
 from tensorgauge.config.document import ConfigError, Node
-from tensorgauge.records.errors import SettingError
-from tensorgauge.records.values import Mark, Parsed, Settings
+from tensorgauge.core.errors import SettingError
+from tensorgauge.core.settings import Mark, Parsed, Settings
 from tensorgauge.text import printable, redact_urls
 
 SettingsT = TypeVar("SettingsT", bound=Settings)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from tensorgauge.records.errors import InputError
+from tensorgauge.core.errors import InputError
 from tensorgauge.text import decode, printable
 
 MAX_BYTES = 1 << 20

@@ -4,32 +4,20 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from msgspec.structs import replace
 
+from tensorgauge.children.child import CancelledError
+from tensorgauge.core.errors import Failure, JobError, JobSkippedError, Reason, RunFailure
+from tensorgauge.core.jobs import JobState
 from tensorgauge.daemon.store import Store
 from tensorgauge.daemon.triggers import JobTrigger
-from tensorgauge.jobs.child import CancelledError
-from tensorgauge.records.errors import JobError, JobSkippedError
-from tensorgauge.records.jobs import Failure, JobSettings, JobState
+from tensorgauge.feature import JobPlan
 from tensorgauge.text import format_seconds, safe_message
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class JobPlan:
-    kind: str
-    settings: JobSettings
-    queue: str  # Jobs in one queue take turns.
-    run: Callable[[Any, threading.Event], object]  # Takes the last result and a stop signal.
-
-    @property
-    def key(self) -> str:
-        return f"{self.kind} {self.settings.name}"
 
 
 class Job:
@@ -64,11 +52,11 @@ class Job:
                 self._finish(started, failure=Failure(error.reason, safe_message(str(error))))
             except Exception as error:
                 log.exception("%s met an error in the daemon", self.plan.key)
-                self._finish(started, failure=Failure("error", safe_message(repr(error))))
+                self._finish(started, failure=Failure(RunFailure.ERROR, safe_message(repr(error))))
             else:
                 self._finish(started, failure=None, result=result, succeeded_at=time.time())
 
-    def skip(self, reason: str, message: str) -> None:
+    def skip(self, reason: Reason, message: str) -> None:
         log.info("%s skipped (%s): %s", self.plan.key, reason, message)
         self._change(lambda state: replace(state, skips=_one_more(state.skips, reason)))
 
@@ -109,5 +97,5 @@ class Job:
                 self._store.put_job(self.plan.key, self._state)
 
 
-def _one_more(counts: Mapping[str, int], reason: str) -> Mapping[str, int]:
+def _one_more(counts: Mapping[Reason, int], reason: Reason) -> Mapping[Reason, int]:
     return {**counts, reason: counts.get(reason, 0) + 1}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tensorgauge.config import ConfigError
-from tensorgauge.daemon.signals import Requests
+from tensorgauge.daemon.signals import SignalQueue
 from tensorgauge.daemon.store import Store
 from tensorgauge.daemon.watch import FileWatch
 from tensorgauge.text import safe_message
@@ -27,9 +27,9 @@ class _Part:
 class Reloader:
     """Parts fail apart, so that a typo in a probe never holds up a renewed certificate."""
 
-    def __init__(self, store: Store, requests: Requests) -> None:
+    def __init__(self, store: Store, signals: SignalQueue) -> None:
         self._store = store
-        self._requests = requests
+        self._signals = signals
         self._parts: list[_Part] = []
         self._askers: queue.SimpleQueue[Future[str | None]] = queue.SimpleQueue()
 
@@ -48,7 +48,7 @@ class Reloader:
         """For other threads: has the main one reload, and gives the error, if any."""
         outcome: Future[str | None] = Future()
         self._askers.put(outcome)
-        self._requests.put("reload")
+        self._signals.put("reload")
         return outcome
 
     def reload_all(self) -> None:

@@ -3,25 +3,17 @@
 import logging
 import threading
 import time
-from typing import Protocol
+from typing import Any
 
+from tensorgauge.children.child import CancelledError
+from tensorgauge.config import part_of
+from tensorgauge.core.errors import Failure, RunFailure, SourceError
+from tensorgauge.core.settings import Settings
 from tensorgauge.daemon.store import Store
-from tensorgauge.jobs.child import CancelledError
-from tensorgauge.records.config import Config
-from tensorgauge.records.errors import SourceError
+from tensorgauge.feature import Source
 from tensorgauge.text import safe_message
 
 log = logging.getLogger(__name__)
-
-
-class Source(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    def interval(self, config: Config) -> float: ...
-
-    def sample(self, config: Config) -> object | None:
-        """An immutable record, or None if there is nothing to report. May raise SourceError."""
 
 
 def sample_lifetime(interval: float) -> float:
@@ -30,8 +22,8 @@ def sample_lifetime(interval: float) -> float:
 
 
 class SamplingLoop:
-    def __init__(self, source: Source, store: Store, config: Config) -> None:
-        self._source = source
+    def __init__(self, source: Source[Any], store: Store, config: Settings) -> None:
+        self.source = source
         self._store = store
         self._config = config
         self._wake = threading.Event()
@@ -40,13 +32,13 @@ class SamplingLoop:
         self.sampled = threading.Event()
 
     def start(self) -> None:
-        lifetime = sample_lifetime(self._source.interval(self._config))
-        self._store.put_sample(self._source.name, None, 0.0, lifetime)
+        lifetime = sample_lifetime(self.source.interval(self._config))
+        self._store.put_sample(self.source.name, None, 0.0, lifetime)
         # A daemon thread, because a read of /proc can block beyond any signal.
-        threading.Thread(target=self._run, name=self._source.name, daemon=True).start()
+        threading.Thread(target=self._run, name=self.source.name, daemon=True).start()
 
-    def reconfigure(self, config: Config) -> None:
-        self._config = config
+    def reconfigure(self, whole: Settings) -> None:
+        self._config = part_of(whole, type(self._config))
         self._wake.set()
 
     def stop(self) -> None:
@@ -56,9 +48,9 @@ class SamplingLoop:
     def _run(self) -> None:
         while not self._stopped:
             config, started = self._config, time.monotonic()
-            interval = self._source.interval(config)
+            interval = self.source.interval(config)
             try:
-                sample = self._source.sample(config)
+                sample = self.source.sample(config)
             except CancelledError:
                 return
             except Exception as error:
@@ -70,16 +62,17 @@ class SamplingLoop:
                 self._wake.clear()
 
     def _publish(self, sample: object | None, duration: float, interval: float) -> None:
-        self._store.put_sample(self._source.name, sample, duration, sample_lifetime(interval))
+        self._store.put_sample(self.source.name, sample, duration, sample_lifetime(interval))
         self.sampled.set()
         if self._last_error:
-            log.info("source %s has recovered", self._source.name)
+            log.info("source %s has recovered", self.source.name)
             self._last_error = None
 
     def _report(self, error: Exception, duration: float) -> None:
         foreseen = isinstance(error, SourceError | OSError)
         message = safe_message(str(error) if foreseen else f"{type(error).__name__}: {error}")
-        self._store.put_error(self._source.name, message, duration)
+        reason = error.reason if isinstance(error, SourceError) else RunFailure.ERROR
+        self._store.put_failure(self.source.name, Failure(reason, message), duration)
         if message != self._last_error and not self._stopped:
-            log.warning("source %s is down: %s", self._source.name, message, exc_info=not foreseen)
+            log.warning("source %s is down: %s", self.source.name, message, exc_info=not foreseen)
         self._last_error = message

@@ -11,9 +11,11 @@ from apscheduler.events import EVENT_JOB_MAX_INSTANCES, JobSubmissionEvent
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from tensorgauge.core.errors import RunSkip
 from tensorgauge.daemon.clock import watch_clock
-from tensorgauge.daemon.job import Job, JobPlan
+from tensorgauge.daemon.job import Job
 from tensorgauge.daemon.store import Store
+from tensorgauge.feature import JobPlan
 from tensorgauge.text import format_seconds
 
 log = logging.getLogger(__name__)
@@ -92,4 +94,4 @@ class Schedule:
 
     def _on_overlap(self, event: JobSubmissionEvent) -> None:
         if job := self._jobs.get(event.job_id):
-            job.skip("overlap", "the previous run is still going, or waiting for its turn")
+            job.skip(RunSkip.OVERLAP, "the previous run is still going, or waiting for its turn")

@@ -7,18 +7,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tensorgauge import __version__
-from tensorgauge.config import ConfigError, load_config
-from tensorgauge.daemon.host import Host
-from tensorgauge.daemon.plans import plan_jobs
+from tensorgauge.children.supervisor import Supervisor
+from tensorgauge.config import ConfigError, part_of
+from tensorgauge.core.settings import Settings
+from tensorgauge.daemon.features import FEATURES, Config, load_config, plan_jobs
 from tensorgauge.daemon.reload import Reloader
 from tensorgauge.daemon.sampling import SamplingLoop
 from tensorgauge.daemon.schedule import Schedule
 from tensorgauge.daemon.shard import Shard
-from tensorgauge.daemon.signals import Requests
-from tensorgauge.daemon.sources import build_sources
+from tensorgauge.daemon.signals import SignalQueue
 from tensorgauge.daemon.store import Store
-from tensorgauge.jobs.supervisor import Supervisor
-from tensorgauge.records.config import Config
+from tensorgauge.feature import Host
 from tensorgauge.web.routes import Routes
 from tensorgauge.web.security import Security
 from tensorgauge.web.server import WebServer
@@ -30,7 +29,7 @@ _DESCRIPTORS_WANTED = 32_768
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class DaemonOptions:
     config_file: Path | None
     listen_address: str
     procfs: Path
@@ -43,12 +42,12 @@ class Options:
 
 
 class Daemon:
-    def __init__(self, options: Options, requests: Requests) -> None:
+    def __init__(self, options: DaemonOptions, signals: SignalQueue) -> None:
         """Raises InputError for a bad configuration or address, before anything has started."""
         self._options = options
-        self._requests = requests
+        self._signals = signals
         self._store = Store()
-        self._reloader = Reloader(self._store, requests)
+        self._reloader = Reloader(self._store, signals)
         watched = [options.config_file] if options.watch_config and options.config_file else []
         self._reloader.add("configuration", self._reconfigure, lambda: watched)
         self._config = self._first_config()
@@ -56,18 +55,22 @@ class Daemon:
         if options.web_config_file:
             self._reloader.add("web security", security.reload, lambda: security.files)
         self.supervisor = Supervisor()
-        sources = build_sources(
-            Host(
-                procfs=options.procfs,
-                sysfs=options.sysfs,
-                store=self._store,
-                supervisor=self.supervisor,
-            )
+        host = Host(
+            procfs=options.procfs,
+            sysfs=options.sysfs,
+            state=self._store.state,
+            supervisor=self.supervisor,
         )
-        self._loops = [SamplingLoop(source, self._store, self._config) for source in sources]
+        self._loops = [
+            SamplingLoop(source, self._store, part_of(self._config, feature.config))
+            for feature in FEATURES
+            for source in feature.sources(host)
+        ]
+        self._essential = [loop for loop in self._loops if loop.source.is_essential]
         routes = Routes(
-            self._store.snapshot,
-            is_ready=self._loops[0].sampled.is_set,
+            FEATURES,
+            self._store.state,
+            is_ready=lambda: all(loop.sampled.is_set() for loop in self._essential),
             reload=self._reloader.request if options.enable_lifecycle else None,
         )
         self._server = WebServer(options.listen_address, routes, security)
@@ -80,8 +83,8 @@ class Daemon:
     def run(self) -> None:
         try:
             self._start()
-            while "stop" not in (requests := self._requests.take(timeout=0.5)):
-                if "reload" in requests:
+            while "stop" not in (orders := self._signals.take(timeout=0.5)):
+                if "reload" in orders:
                     self._reloader.reload_all()
                 self._reloader.reload_changed()
                 self.supervisor.reap()
@@ -95,21 +98,17 @@ class Daemon:
 
     def _start(self) -> None:
         _raise_descriptor_limit()
-        essential, *others = self._loops
-        essential.start()
-        essential.sampled.wait(_FIRST_SAMPLE_PATIENCE)  # So that the first scrape is not empty.
-        for loop in others:
+        for loop in sorted(self._loops, key=lambda loop: loop not in self._essential):
             loop.start()
+            if loop in self._essential:  # So that the first scrape is not empty.
+                loop.sampled.wait(_FIRST_SAMPLE_PATIENCE)
         self._schedule_jobs()
         self._server.start()
         log.info("tensorgauge %s is listening on %s", __version__, self.url)
 
-    def _load_config(self) -> Config:
-        return load_config(self._options.config_file) if self._options.config_file else Config()
-
-    def _first_config(self) -> Config:
+    def _first_config(self) -> Settings:
         try:
-            return self._load_config()
+            return load_config(self._options.config_file)
         except ConfigError as error:
             if not self._options.config_is_optional:
                 raise
@@ -118,7 +117,7 @@ class Daemon:
             return Config()
 
     def _reconfigure(self) -> None:
-        self._config = self._load_config()
+        self._config = load_config(self._options.config_file)
         for loop in self._loops:
             loop.reconfigure(self._config)
         self._schedule_jobs()

@@ -8,15 +8,16 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from tensorgauge.records.jobs import JobState
-from tensorgauge.records.snapshot import ReloadState, Snapshot, SourceState
+from tensorgauge.core.errors import Failure, RunFailure
+from tensorgauge.core.jobs import JobState
+from tensorgauge.core.state import DaemonState, ReloadState, SourceState
 from tensorgauge.text import format_seconds
 
 
-class _Reading(msgspec.Struct, frozen=True, kw_only=True):
+class _Attempt(msgspec.Struct, frozen=True, kw_only=True):
     expires_at: float = 0.0
     sample: object | None = None
-    error: str | None = None
+    failure: Failure | None = None
     duration: float | None = None
     sampled_at: float | None = None
 
@@ -25,7 +26,7 @@ class Store:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._lock = threading.Lock()
-        self._readings: dict[str, _Reading] = {}
+        self._attempts: dict[str, _Attempt] = {}
         self._jobs: dict[str, JobState[Any, Any]] = {}
         self._reload = ReloadState(succeeded_at=time.time())
         self._clock_jumps = 0
@@ -34,17 +35,17 @@ class Store:
         """A sample of None means that the source has nothing to report on this machine."""
         now = self._clock()
         with self._lock:
-            self._readings[source] = _Reading(
+            self._attempts[source] = _Attempt(
                 expires_at=now + lifetime,
                 sample=sample,
                 duration=duration,
                 sampled_at=None if sample is None else now,
             )
 
-    def put_error(self, source: str, error: str, duration: float) -> None:
+    def put_failure(self, source: str, failure: Failure, duration: float) -> None:
         with self._lock:
-            last = self._readings.get(source, _Reading())
-            self._readings[source] = replace(last, sample=None, error=error, duration=duration)
+            last = self._attempts.get(source, _Attempt())
+            self._attempts[source] = replace(last, sample=None, failure=failure, duration=duration)
 
     def put_job(self, key: str, state: JobState[Any, Any]) -> None:
         with self._lock:
@@ -61,21 +62,22 @@ class Store:
     def count_clock_jump(self) -> None:
         self._clock_jumps += 1
 
-    def snapshot(self) -> Snapshot:
+    def state(self) -> DaemonState:
         with self._lock:
-            readings, jobs = list(self._readings.items()), tuple(self._jobs.values())
+            attempts, jobs = list(self._attempts.items()), tuple(self._jobs.values())
         now = self._clock()
-        states = (_judge(name, reading, now) for name, reading in readings)
-        sources = tuple(state for state in states if state.sample is not None or state.error)
-        return Snapshot(
+        states = (_judge(name, attempt, now) for name, attempt in attempts)
+        sources = tuple(state for state in states if state.sample is not None or state.failure)
+        return DaemonState(
             reload=self._reload, sources=sources, jobs=jobs, clock_jumps=self._clock_jumps
         )
 
 
-def _judge(name: str, reading: _Reading, now: float) -> SourceState:
-    age = None if reading.sampled_at is None else now - reading.sampled_at
-    error = reading.error
-    if error is None and now > reading.expires_at:
-        error = f"no sample for {format_seconds(age)}" if age else "sampling has not answered"
-    sample = None if error else reading.sample
-    return SourceState(name=name, sample=sample, error=error, duration=reading.duration, age=age)
+def _judge(name: str, attempt: _Attempt, now: float) -> SourceState:
+    age = None if attempt.sampled_at is None else now - attempt.sampled_at
+    failure = attempt.failure
+    if not failure and now > attempt.expires_at:
+        message = f"no sample for {format_seconds(age)}" if age else "sampling has not answered"
+        failure = Failure(RunFailure.TIMEOUT, message)
+    sample = None if failure else attempt.sample
+    return SourceState(name, sample, failure, attempt.duration, age)

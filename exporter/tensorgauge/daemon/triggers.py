@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 
 from apscheduler.triggers.base import BaseTrigger
 
-from tensorgauge.records.cron import load_timezone, next_firing
-from tensorgauge.records.jobs import JobSettings
+from tensorgauge.core.cron import load_timezone, next_firing
+from tensorgauge.core.jobs import JobSettings
 
 _MAX_DEFAULT_JITTER = timedelta(seconds=30)
 _CRON_CORRECTION = 3 * 3600

@@ -1,4 +1,4 @@
 """Reads GPUs, and works out who uses them.
 
-The daemon imports `presence` and `attribution`. The backends load drivers, so only children do.
+The backends in `nvidia/` and `amd/` load drivers, so only a child imports them.
 """

@@ -1,18 +1,16 @@
 """Joins a driver's readings to workloads, and keeps what must outlive a reading or a child."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from msgspec.structs import replace
 
-from tensorgauge.peak import WindowPeak
-from tensorgauge.records.gpu import Device, Gpu, GpuProcess, GpuUser, GpuWorkload, Reading, Xid
-from tensorgauge.records.identity import Identity
-from tensorgauge.records.memory import MemorySample
+from tensorgauge.core.peak import WindowPeak
+from tensorgauge.gpu.records import Device, Gpu, GpuProcess, GpuUser, GpuWorkload, Reading, Xid
+from tensorgauge.memory.identity import Identity
+from tensorgauge.memory.records import MemorySample, total
 
-NumberT = TypeVar("NumberT", int, float)
 _Owners = Mapping[int, tuple[str, Identity]]
 
 
@@ -155,9 +153,9 @@ def _sum_workloads(
     workloads = []
     for key in dict.fromkeys([*history.workloads, *groups]):
         members = groups.get(key, [])
-        memory = _total([process.memory for process in members])
+        memory = total([process.memory for process in members])
         peak = history.peaks.record(key, memory if members else 0)
-        utilization = _total([process.utilization for process in members])
+        utilization = total([process.utilization for process in members])
         # One that has left stays for the window: its last peak may be what killed it.
         if members or peak:
             workloads.append(
@@ -167,15 +165,9 @@ def _sum_workloads(
                     processes=len({process.pid for process in members}) if listed else None,
                     memory=memory,
                     memory_peak=peak,
-                    gtt=_total([process.gtt for process in members]),
+                    gtt=total([process.gtt for process in members]),
                     utilization=None if utilization is None else min(utilization, 1.0),
                 )
             )
     history.workloads = [(workload.name, workload.k8s_namespace) for workload in workloads]
     return tuple(workloads)
-
-
-def _total(values: Sequence[NumberT | None]) -> NumberT | None:
-    """A sum with a part missing would be a wrong number."""
-    parts = [value for value in values if value is not None]
-    return sum(parts) if parts and len(parts) == len(values) else None

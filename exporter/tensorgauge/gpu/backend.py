@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
-from tensorgauge.records.errors import JobError
-from tensorgauge.records.gpu import WAKING_TIME, Device, Reading
+from tensorgauge.core.errors import JobError, RunFailure
+from tensorgauge.gpu.records import WAKING_TIME, Device, Reading
 from tensorgauge.text import format_seconds
 
 KeyT = TypeVar("KeyT")
@@ -19,7 +19,7 @@ _TURN = 0.05  # Seconds that one thread gets for all the GPUs, before each gets 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class BackendOptions:
     procfs: Path
     sysfs: Path
     timeout: float
@@ -35,7 +35,7 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
-class Recent(Generic[KeyT, ValueT]):
+class TimedCache(Generic[KeyT, ValueT]):
     """Figures that move slowly, or are dear for the driver, and so are kept for a while."""
 
     def __init__(self, seconds: float) -> None:
@@ -52,7 +52,7 @@ class Recent(Generic[KeyT, ValueT]):
         self._kept.pop(key, None)
 
 
-class Readers(Generic[KeyT]):
+class ReaderThreads(Generic[KeyT]):
     """Reads GPUs so that a slow or stuck one costs only itself. Make it before the driver starts.
 
     Threads that take turns at the interpreter's lock cost more than quick calls do, so there is
@@ -92,7 +92,9 @@ class Readers(Generic[KeyT]):
         if errors:
             raise errors[0]
         if tasks and not answers:
-            raise JobError("timeout", f"no GPU answered within {format_seconds(self._timeout)}")
+            raise JobError(
+                RunFailure.TIMEOUT, f"no GPU answered within {format_seconds(self._timeout)}"
+            )
         return dict(answers)
 
 

@@ -5,10 +5,11 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from tensorgauge.gpu.files import list_names, read_bytes, read_int, read_link
+from tensorgauge.core.errors import Reason
+from tensorgauge.core.kernel_files import list_names, read_bytes, read_int, read_link
+from tensorgauge.gpu.records import DriverFailure
+from tensorgauge.gpu.vendors import VENDORS
 
-PCI_VENDORS = {"nvidia": 0x10DE, "amd": 0x1002}
-_LIBRARIES = {"nvidia": "libnvidia-ml.so.1", "amd": "libamd_smi.so"}
 _GPU_CLASSES = (0x03, 0x12)  # Display controller, processing accelerator.
 # A GPU with one of these is a guest's, or has no interface that we could read.
 _OTHER_DRIVERS = ("vfio-pci", "pci-stub", "pciback", "nouveau", "nova-core", "radeon")
@@ -24,9 +25,9 @@ class Presence:
     def __bool__(self) -> bool:
         return bool(self.gpus or self.library)
 
-    def explains(self, reason: str) -> bool:
+    def explains(self, reason: Reason) -> bool:
         """One image often serves nodes with GPUs and without, so a library promises nothing."""
-        return not self.gpus and reason in ("no_driver", "no_library")
+        return not self.gpus and reason in (DriverFailure.NO_DRIVER, DriverFailure.NO_LIBRARY)
 
     def adds_to(self, earlier: "Presence") -> bool:
         return bool(self.gpus - earlier.gpus or (self.library and not earlier.library))
@@ -37,14 +38,15 @@ def detect(vendor: str, procfs: Path, sysfs: Path) -> Presence:
     gpus = {
         address
         for address in list_names(bus)
-        if _gpu_vendor(f"{bus}/{address}") == PCI_VENDORS[vendor]
+        if _gpu_vendor(f"{bus}/{address}") == VENDORS[vendor].pci_id
         and os.path.basename(read_link(f"{bus}/{address}/driver")) not in _OTHER_DRIVERS
     }
     if vendor == "nvidia":
         gpus.update(list_names(procfs / "driver/nvidia/gpus"))
-        return Presence(gpus=frozenset(gpus), library=_find_library(_LIBRARIES[vendor]))
-    gpus.update(amd_cards(sysfs))
-    library = _find_library(_LIBRARIES[vendor], str(rocm_root() / "lib"))
+    if vendor == "amd":
+        gpus.update(amd_cards(sysfs))
+    own_folders = [str(rocm_root() / "lib")] if vendor == "amd" else []
+    library = _find_library(VENDORS[vendor].library, *own_folders)
     return Presence(gpus=frozenset(gpus), library=library)
 
 
@@ -59,7 +61,7 @@ def amd_cards(sysfs: Path) -> dict[str, Path]:
         card: folder
         for card in list_names(drm)
         if card.removeprefix("card").isdecimal()
-        and read_int((folder := drm / card / "device") / "vendor", 16) == PCI_VENDORS["amd"]
+        and read_int((folder := drm / card / "device") / "vendor", 16) == VENDORS["amd"].pci_id
         and os.path.basename(read_link(folder / "driver")) not in _OTHER_DRIVERS
     }
 

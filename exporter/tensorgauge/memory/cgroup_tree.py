@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from tensorgauge.memory.files import read_optional
+from tensorgauge.core.kernel_files import read_optional
 from tensorgauge.memory.procfs_parse import keyed_number, parse_memory_cgroup
 
 _V1_UNLIMITED = 1 << 62  # v1 writes "no limit" as 2**63 less a page.

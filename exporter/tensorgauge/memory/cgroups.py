@@ -9,10 +9,10 @@ from pathlib import PurePosixPath
 from msgspec.structs import replace
 
 from tensorgauge.memory.cgroup_tree import CgroupTree, Level
+from tensorgauge.memory.identity import NO_IDENTITY, Identity
 from tensorgauge.memory.placement import is_pod_or_job
 from tensorgauge.memory.process import Process
-from tensorgauge.records.identity import NO_IDENTITY, Identity
-from tensorgauge.records.memory import CgroupSample, CgroupsSample, ParentKills
+from tensorgauge.memory.records import CgroupSample, CgroupsSample, ParentKills
 from tensorgauge.text import printable
 
 # In samples. Reading memory.stat makes the kernel gather its per-CPU counters.

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
+from tensorgauge.memory.identity import Identity
 from tensorgauge.memory.kubernetes.pods import Pod, PodDirectory
 from tensorgauge.memory.placement import Placement
 from tensorgauge.memory.process import Process
-from tensorgauge.records.identity import Identity
 
 _SHORT_ID = 12  # As `docker ps` and `crictl` accept it.
 
@@ -24,7 +24,7 @@ class Locator:
                 known[placement] = self._resolve(placement, before.get(placement))
             process.identity, process.owner = known[placement]
         self._known = known
-        self._pods.wonder_about(
+        self._pods.note_unnamed(
             frozenset(
                 placement
                 for placement, (identity, _) in known.items()

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from tensorgauge.memory.process import Process
 from tensorgauge.memory.program import is_helper, program_name
-from tensorgauge.records.memory import WorkloadRule
+from tensorgauge.memory.settings import WorkloadRule
 
 # A search holds the interpreter's lock, and so the scrapes, for a time that can grow with the
 # square of this.

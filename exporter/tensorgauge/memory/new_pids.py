@@ -9,7 +9,7 @@ import time
 from collections import deque
 from collections.abc import Iterable
 
-from tensorgauge.memory.files import read_optional
+from tensorgauge.core.kernel_files import read_optional
 
 _CPUCLOCK_SCHED = 2
 # In calls. Only a listing finds a process that was hidden, or restored under a PID of its choice.

@@ -4,10 +4,11 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from tensorgauge.core.peak import WindowPeak
+from tensorgauge.memory.identity import NO_IDENTITY, Identity
 from tensorgauge.memory.placement import NOWHERE, Placement
-from tensorgauge.peak import WindowPeak
-from tensorgauge.records.identity import NO_IDENTITY, Identity
-from tensorgauge.records.memory import Proportional, WorkloadRule
+from tensorgauge.memory.records import Proportional
+from tensorgauge.memory.settings import WorkloadRule
 
 
 @dataclass(slots=True, eq=False)

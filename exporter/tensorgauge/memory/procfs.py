@@ -13,13 +13,13 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from tensorgauge.core.errors import SourceError
+from tensorgauge.core.kernel_files import read, read_optional
 from tensorgauge.memory import procfs_parse as parse
-from tensorgauge.memory.files import read, read_optional
 from tensorgauge.memory.new_pids import NewPids, cpu_clock
 from tensorgauge.memory.placement import parse_placement
 from tensorgauge.memory.process import Identify, Process
-from tensorgauge.records.errors import SourceError
-from tensorgauge.records.memory import Proportional
+from tensorgauge.memory.records import Proportional
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")

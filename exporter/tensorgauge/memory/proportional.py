@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from tensorgauge.memory.workloads import total
-from tensorgauge.records.memory import OTHER, MemorySample, Proportional, ProportionalSample
+from tensorgauge.memory.records import OTHER, MemorySample, Proportional, ProportionalSample, total
 
 
 def sample_proportional(
@@ -22,7 +21,7 @@ def sample_proportional(
     sums = {}
     for workload in workloads:
         parts = [figures[pid] for pid in workload.pids if pid in figures]
-        if (uss := total([part.uss if part else None for part in parts])) is not None and parts:
+        if (uss := total([part.uss if part else None for part in parts])) is not None:
             pss = total([part.pss for part in parts if part])
             sums[workload.name, workload.k8s_namespace] = Proportional(pss, uss)
     return ProportionalSample(

@@ -12,8 +12,9 @@ from tensorgauge.memory.kubernetes.pods import PodDirectory
 from tensorgauge.memory.locator import Locator
 from tensorgauge.memory.naming import Namer
 from tensorgauge.memory.process import Identify, Process, ProcessTable
+from tensorgauge.memory.records import MemorySample, ProcessSample, Usage
+from tensorgauge.memory.settings import ProcessSettings
 from tensorgauge.memory.workloads import Workloads
-from tensorgauge.records.memory import MemorySample, ProcessSample, ProcessSettings, Usage
 
 
 class MemorySampler:
@@ -62,7 +63,7 @@ def _open_table(procfs: Path, identify: Identify) -> ProcessTable:
 
         return ProcfsTable(procfs, identify)
     else:  # noqa: RET505 (mypy follows a platform check only in this form)
-        from tensorgauge.memory.portable import PsutilTable
+        from tensorgauge.memory.psutil_table import PsutilTable
 
         return PsutilTable(identify)
 

@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Sequence
 
-from tensorgauge.records.memory import TREND_POINTS, TREND_STEP
+from tensorgauge.memory.records import TREND_POINTS, TREND_STEP
 
 
 class Trend:

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from tensorgauge.core.peak import WindowPeak
 from tensorgauge.memory.process import Process
+from tensorgauge.memory.records import OTHER, Usage, WorkloadSample, total
+from tensorgauge.memory.settings import ProcessSettings
 from tensorgauge.memory.trend import Trend
-from tensorgauge.peak import WindowPeak
-from tensorgauge.records.memory import OTHER, ProcessSettings, Usage, WorkloadSample
 
 # A newcomer must be this much larger than a workload to take its place, or two would flap.
 _DISPLACEMENT_FACTOR = 2
@@ -104,8 +105,3 @@ def _total_usage(members: Collection[Process]) -> Usage:
         threads=total([process.threads for process in members]),
         start_time=min([process.start_time for process in members]),
     )
-
-
-def total(values: list[int | None]) -> int | None:
-    """A sum with a part missing would be a wrong number."""
-    return None if None in values else sum(filter(None, values))

@@ -13,9 +13,9 @@ from urllib.parse import unquote, urlsplit
 import httpx
 
 from tensorgauge import __version__
-from tensorgauge.deadline import deadline
-from tensorgauge.records.errors import JobError
-from tensorgauge.records.probe_runs import ServerRequest
+from tensorgauge.core.deadline import deadline
+from tensorgauge.core.errors import JobError, RunFailure
+from tensorgauge.probes.records import ProbeFailure, ServerRequest
 from tensorgauge.text import decode, format_bytes, format_seconds, redact
 
 Chunks = Iterator[tuple[float, bytes]]  # Each with the seconds since the request was sent.
@@ -72,7 +72,7 @@ class Client:
                 arrived = time.perf_counter() - sent
                 if (size := size + len(chunk)) > cap:
                     message = f"the reply is over {format_bytes(cap)}; raise 'max_reply_size'"
-                    raise JobError("bad_response", message)
+                    raise JobError(ProbeFailure.BAD_RESPONSE, message)
                 yield arrived, chunk
 
         url = self._base._replace(path=self._base.path + path).geturl()
@@ -98,20 +98,24 @@ class Client:
     def parse(self, data: bytes) -> dict[str, Any]:
         """A JSON object that reports no error."""
         if not data.strip():
-            raise JobError("bad_response", "the server answered 200 with nothing; see its log")
+            raise JobError(
+                ProbeFailure.BAD_RESPONSE, "the server answered 200 with nothing; see its log"
+            )
         try:
             reply = json.loads(data)
         except (ValueError, RecursionError):
             reply = None
         if not isinstance(reply, dict):
             message = f"the reply is no JSON object: {self.quote(data)}; check 'url'"
-            raise JobError("bad_response", message)
+            raise JobError(ProbeFailure.BAD_RESPONSE, message)
         if reply.get("error") or reply.get("object") == "error":
             raise self.reported_error(data)
         return reply
 
     def reported_error(self, data: bytes) -> JobError:
-        return JobError("bad_response", f"the server reports an error: {self._explanation(data)}")
+        return JobError(
+            ProbeFailure.BAD_RESPONSE, f"the server reports an error: {self._explanation(data)}"
+        )
 
     def quote(self, value: object) -> str:
         """Text from the server, which may echo the request. Hidden first, and only then cut."""
@@ -123,7 +127,7 @@ class Client:
         if 300 <= status < 400:
             target = self.quote(response.headers.get("location", "").partition("?")[0])
             message = f"HTTP {status}, a redirect to '{target}'; none is followed, so correct 'url'"
-            raise JobError("http_status", message)
+            raise JobError(ProbeFailure.HTTP_STATUS, message)
         if status != 200:
             body = b""
             for chunk in response.iter_raw():
@@ -135,9 +139,11 @@ class Client:
             advice = _ADVICE.get(status, "see its log" if status >= 500 else "check the probe")
             where = f"{self._host}{self._base.path}{path}"
             message = f"HTTP {status} from {where}{': ' if said else ''}{said}; {advice}"
-            raise JobError("http_status", message)
+            raise JobError(ProbeFailure.HTTP_STATUS, message)
         if response.headers.get("content-encoding", "identity") != "identity":
-            raise JobError("bad_response", "the reply is compressed unasked; check the proxy")
+            raise JobError(
+                ProbeFailure.BAD_RESPONSE, "the reply is compressed unasked; check the proxy"
+            )
 
     def _explanation(self, body: bytes) -> str:
         try:
@@ -152,17 +158,25 @@ class Client:
     def _transport_error(self, error: Exception, answered: bool) -> JobError:
         cause = self.quote(error) or type(error).__name__
         if answered:
-            return JobError("bad_response", f"the reply was cut ({cause}); see the server's log")
+            return JobError(
+                ProbeFailure.BAD_RESPONSE, f"the reply was cut ({cause}); see the server's log"
+            )
         advice = "check 'url', and that the server is up"
-        if "CERTIFICATE_VERIFY_FAILED" in cause:
+        if any(isinstance(each, ssl.SSLCertVerificationError) for each in _causes(error)):
             advice = "for a private authority, set 'ca_file'"
-        return JobError("connection", f"no answer from {self._host}: {cause}; {advice}")
+        return JobError(ProbeFailure.CONNECTION, f"no answer from {self._host}: {cause}; {advice}")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def _deadline(seconds: float) -> AbstractContextManager[None]:
     """httpx limits each read, so a server that drips bytes would never time out."""
     message = f"the reply took over {format_seconds(seconds)}; raise 'request_timeout'"
-    return deadline(seconds, JobError("timeout", f"{message}, unless the server is stuck"))
+    return deadline(seconds, JobError(RunFailure.TIMEOUT, f"{message}, unless the server is stuck"))
 
 
 def _read_key(server: ServerRequest) -> str | None:
@@ -173,15 +187,17 @@ def _read_key(server: ServerRequest) -> str | None:
             with open(server.api_key_file, "rb") as file:
                 key = decode(file.read(_MAX_KEY_BYTES + 1)) or ""
         except OSError as error:
-            raise JobError("credentials", f"can't read {source}: {error.strerror}") from None
+            raise JobError(
+                ProbeFailure.CREDENTIALS, f"can't read {source}: {error.strerror}"
+            ) from None
     elif server.api_key_env:
         source, key = "the variable named by 'api_key_env'", os.environ.get(server.api_key_env, "")
     else:
         return None
     if not (key := key.strip()):
-        raise JobError("credentials", f"{source} is empty or not set")
+        raise JobError(ProbeFailure.CREDENTIALS, f"{source} is empty or not set")
     if len(key) >= _MAX_KEY_BYTES or not (key.isascii() and key.isprintable()) or " " in key:
-        raise JobError("credentials", f"{source} must hold the key alone, on one line")
+        raise JobError(ProbeFailure.CREDENTIALS, f"{source} must hold the key alone, on one line")
     return key
 
 
@@ -205,4 +221,4 @@ def _tls_context(ca_file: str | None) -> ssl.SSLContext:
         return ssl.create_default_context(cafile=ca_file)
     except OSError as error:
         message = f"can't read {ca_file}: {error.strerror}; 'ca_file' must hold PEM certificates"
-        raise JobError("credentials", message) from None
+        raise JobError(ProbeFailure.CREDENTIALS, message) from None

@@ -10,8 +10,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from tensorgauge.core.errors import JobError
+from tensorgauge.probes.records import ProbeFailure
 from tensorgauge.probes.secrets import conceal
-from tensorgauge.records.errors import JobError
 
 
 class Factory:
@@ -19,7 +20,7 @@ class Factory:
         source, _, self.name = model.rpartition(":")
         module = _import_file(Path(source)) if source.endswith(".py") else _import_module(source)
         if not callable(function := getattr(module, self.name, None)):
-            raise JobError("model_missing", f"{source} has no function '{self.name}'")
+            raise JobError(ProbeFailure.MODEL_MISSING, f"{source} has no function '{self.name}'")
         self._function: Callable[..., Any] = function
         file = getattr(module, "__file__", None)
         self.files = [Path(file)] if file else []
@@ -32,7 +33,9 @@ class Factory:
         try:
             inspect.signature(self._function).bind(**arguments)
         except TypeError as error:
-            raise JobError("load", f"{self.name}(): {error}; check 'arguments'") from None
+            raise JobError(
+                ProbeFailure.LOAD, f"{self.name}(): {error}; check 'arguments'"
+            ) from None
         return self._function(**arguments)
 
 
@@ -40,7 +43,7 @@ def _import_file(path: Path) -> ModuleType:
     path = path.expanduser().absolute()
     spec = importlib.util.spec_from_file_location(path.stem, path)
     if not path.is_file() or spec is None or spec.loader is None:
-        raise JobError("model_missing", f"no file {path}; check 'model'")
+        raise JobError(ProbeFailure.MODEL_MISSING, f"no file {path}; check 'model'")
     sys.path.insert(0, str(path.parent))
     module = importlib.util.module_from_spec(spec)
     sys.modules.setdefault(path.stem, module)
@@ -55,5 +58,5 @@ def _import_module(name: str) -> ModuleType:
     except ModuleNotFoundError as error:
         if f"{name}.".startswith(f"{error.name}."):
             message = f"no module {name} for {sys.executable}; check 'model' and 'python'"
-            raise JobError("model_missing", message) from None
+            raise JobError(ProbeFailure.MODEL_MISSING, message) from None
         raise

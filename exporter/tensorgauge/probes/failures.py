@@ -5,9 +5,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from tensorgauge.core.errors import JobError, JobSkippedError, Reason, RunFailure
+from tensorgauge.probes.records import FallbackReason, ProbeFailure, ProbeSkip
 from tensorgauge.probes.runtime import Runtime
+from tensorgauge.probes.runtimes import RUNTIMES
 from tensorgauge.probes.secrets import without_secrets
-from tensorgauge.records.errors import JobError
 
 # Each library has an exception class of its own for this, or none.
 _OUT_OF_MEMORY = re.compile(
@@ -24,15 +26,7 @@ _WRONG_INPUT = re.compile(
 _NO_KERNEL = re.compile(
     r"no kernel image is available|invalid device function|implemented for the MPS device"
 )
-_PACKAGES = {
-    "torch": "torch numpy",
-    "onnx": "onnxruntime",
-    "tensorflow": "tensorflow",
-    "litert": "ai-edge-litert",
-    "coreml": "coremltools",
-    "openai": "httpx",
-    "kserve": "httpx numpy",
-}
+_WANTS_GPU = re.compile(r"\b(CUDA|GPUs?|HIP)\b")
 
 
 def describe(error: BaseException) -> str:
@@ -57,9 +51,9 @@ def importing(runtime: str) -> Iterator[None]:
         yield
     except (ImportError, OSError) as error:
         raise JobError(
-            "runtime_missing",
+            ProbeFailure.RUNTIME_MISSING,
             f"{describe(error)}; run '{sys.executable} -m pip install "
-            f"{_PACKAGES.get(runtime, runtime)}', or name another interpreter with 'python'",
+            f"{RUNTIMES[runtime].packages}', or name another interpreter with 'python'",
         ) from error
 
 
@@ -71,32 +65,45 @@ def rejected_by(accelerator: str) -> Iterator[None]:
     except Exception as error:
         if accelerator == "cpu" or isinstance(error, JobError) or is_out_of_memory(error):
             raise
-        raise JobError("rejected", describe(error)) from error
+        raise JobError(FallbackReason.REJECTED, describe(error)) from error
 
 
 @contextmanager
-def failing_as(reason: str, runtime: Runtime) -> Iterator[None]:
+def failing_as(reason: Reason, runtime: Runtime) -> Iterator[None]:
     try:
         yield
     except JobError:
         raise
     except (Exception, SystemExit) as error:
+        # A call that fails for want of the GPU that was hidden from it has, in truth, been skipped.
+        if (skip := runtime.request.gpus_hidden_for) and _WANTS_GPU.search(describe(error)):
+            raise JobSkippedError(ProbeSkip(skip[0]), skip[1]) from error
         reason, advice = _diagnose(reason, error, runtime)
         raise JobError(reason, f"{describe(error)}; {advice}") from error
 
 
-def _diagnose(reason: str, error: BaseException, runtime: Runtime) -> tuple[str, str]:
+def _diagnose(reason: Reason, error: BaseException, runtime: Runtime) -> tuple[Reason, str]:
     shapes = runtime.facts.input_shape
     if is_out_of_memory(error):
-        return "out_of_memory", "use smaller inputs or a lower precision, or allow more memory"
+        return (
+            RunFailure.OUT_OF_MEMORY,
+            "use smaller inputs or a lower precision, or allow more memory",
+        )
     if runtime.request.accelerator not in (None, "cpu") and _NO_KERNEL.search(str(error)):
-        return "rejected", "this build lacks a kernel for the device; name another with 'python'"
+        return (
+            FallbackReason.REJECTED,
+            "this build lacks a kernel for the device; name another with 'python'",
+        )
     if isinstance(error, ModuleNotFoundError):
         advice = f"install it for {sys.executable}, or name another interpreter with 'python'"
-        return "runtime_missing", advice
-    if reason == "bad_input" or (shapes and _WRONG_INPUT.search(describe(error))):
+        return ProbeFailure.RUNTIME_MISSING, advice
+    if reason == ProbeFailure.BAD_INPUT or (shapes and _WRONG_INPUT.search(describe(error))):
         given = f"the inputs were {shapes[:100]}; " if shapes else ""
-        return "bad_input", f"{given}set 'inputs' to what the model takes"
-    if reason == "load" and runtime.facts.files and runtime.facts.files[0].suffix != ".py":
+        return ProbeFailure.BAD_INPUT, f"{given}set 'inputs' to what the model takes"
+    if (
+        reason == ProbeFailure.LOAD
+        and runtime.facts.files
+        and runtime.facts.files[0].suffix != ".py"
+    ):
         return reason, f"check that the file is whole, and a model for {runtime.request.runtime}"
     return reason, "'tensorgauge probe --verbose' shows the traceback"

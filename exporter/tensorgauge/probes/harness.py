@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator, MutableSequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from tensorgauge.probes import host
+from tensorgauge.probes import machine
 from tensorgauge.probes.failures import failing_as, importing
+from tensorgauge.probes.records import Measurement, ModelInfo, ProbeFailure, ProbeRequest
 from tensorgauge.probes.runtime import Runtime
 from tensorgauge.probes.statistics import count_in_buckets, summarise
 from tensorgauge.probes.tokens import Exchange, token_figures, token_notes
-from tensorgauge.records.probe_runs import Measurement, ModelInfo, ProbeRequest
 from tensorgauge.text import printable, safe_message
 
 Progress = Callable[[str, int, int], None]  # The phase, the calls made and the calls wanted.
@@ -44,17 +44,17 @@ def measure(request: ProbeRequest, progress: Progress = lambda *_: None) -> Iter
 
 
 def _measure(runtime: Runtime, request: ProbeRequest, progress: Progress) -> Measurement:
-    with failing_as("load", runtime):
+    with failing_as(ProbeFailure.LOAD, runtime):
         started = time.perf_counter()
         runtime.load()
         load_seconds = time.perf_counter() - started
-    with failing_as("bad_input", runtime):
+    with failing_as(ProbeFailure.BAD_INPUT, runtime):
         runtime.prepare()
-    with failing_as("inference", runtime):
+    with failing_as(ProbeFailure.INFERENCE, runtime):
         allowed, started = _time_allowed(request), time.perf_counter()
         warmup = _call(runtime, "warming up", request.warmup, started + allowed / 2, progress)
         timed = _call(runtime, "timing", request.iterations, started + allowed, progress)
-        peak_resident_bytes = host.peak_resident_bytes()
+        peak_resident_bytes = machine.peak_resident_bytes()
         progress("finishing", 0, 0)
         runtime.inspect()
 
@@ -76,7 +76,7 @@ def _measure(runtime: Runtime, request: ProbeRequest, progress: Progress) -> Mea
             precision=printable(facts.precision, 40),
             input_shape=printable(facts.input_shape),
             threads=str(facts.threads or ""),
-            model_hash=host.hash_files(facts.files, request.hash_by),
+            model_hash=machine.hash_files(facts.files, request.hash_by),
         ),
         latency=summarise(timed.seconds),
         buckets=count_in_buckets(timed.seconds),
@@ -120,6 +120,6 @@ def _call(runtime: Runtime, phase: str, count: int, stop: float, progress: Progr
 
 def _hardware(accelerator: str, request: ProbeRequest) -> str:
     # Apple's GPU and Neural Engine are part of the chip.
-    if accelerator == "cpu" or (accelerator != "remote" and host.is_apple_silicon()):
-        return host.cpu_model()
+    if accelerator == "cpu" or (accelerator != "remote" and machine.is_apple_silicon()):
+        return machine.cpu_model()
     return request.hardware or "unknown"

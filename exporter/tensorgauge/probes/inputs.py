@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from tensorgauge.core.errors import JobError
+from tensorgauge.probes.records import ProbeFailure, ProbeRequest
 from tensorgauge.probes.runtime import Facts
-from tensorgauge.records.errors import JobError
-from tensorgauge.records.probe_runs import ProbeRequest
 
 Array = np.ndarray[Any, Any]
 Dimension = int | str | None  # A size, the name of a free one, or a free one without a name.
@@ -176,4 +176,4 @@ def _read_npz(file: str) -> dict[str, Array]:
 
 
 def _bad(cause: str) -> JobError:
-    return JobError("bad_input", f"inputs: {cause}")
+    return JobError(ProbeFailure.BAD_INPUT, f"inputs: {cause}")

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tensorgauge.core.errors import JobError
+from tensorgauge.probes.records import ProbeFailure, ProbeRequest
 from tensorgauge.probes.tokens import Exchange
-from tensorgauge.records.errors import JobError
-from tensorgauge.records.probe_runs import ProbeRequest
 
 
 @dataclass(kw_only=True)
@@ -27,7 +27,7 @@ class Facts:
 class Runtime(ABC):
     """The harness calls these in the order in which they stand.
 
-    To have the next accelerator tried, raise JobError with one of FALLBACK_REASONS.
+    To have the next accelerator tried, raise JobError with a FallbackReason.
     """
 
     remote = False  # Then this process's load time and memory say nothing of the model.
@@ -57,11 +57,13 @@ class Runtime(ABC):
     def model_path(self) -> Path:
         path = Path(self.request.model).expanduser().absolute()
         if not path.exists():
-            raise JobError("model_missing", f"no file {path}; check 'model'")
+            raise JobError(ProbeFailure.MODEL_MISSING, f"no file {path}; check 'model'")
         if path.is_file():
             with path.open("rb") as file:
                 if file.read(24) == b"version https://git-lfs.":
-                    raise JobError("load", f"{path} is a Git LFS pointer; run 'git lfs pull'")
+                    raise JobError(
+                        ProbeFailure.LOAD, f"{path} is a Git LFS pointer; run 'git lfs pull'"
+                    )
         self.facts.files.append(path)
         return path
 
@@ -71,7 +73,7 @@ class Runtime(ABC):
             advice = (
                 f"set 'signature' to one of {', '.join(names)}" if names else "save it with one"
             )
-            raise JobError("load", f"the model has no signature '{wanted}'; {advice}")
+            raise JobError(ProbeFailure.LOAD, f"the model has no signature '{wanted}'; {advice}")
         return wanted
 
     def require_precision(self, stored: str) -> None:
@@ -80,11 +82,11 @@ class Runtime(ABC):
         wanted = self.request.precision
         if wanted and stored and wanted != stored:
             raise JobError(
-                "load",
+                ProbeFailure.LOAD,
                 f"the model's weights are {stored}, and {self.request.runtime} can't make them "
                 f"{wanted} here; convert the model, and list it under 'variants' as "
                 f"{{name: {wanted}, model: …}}",
             )
         if wanted and not stored:
             message = f"the model shows no weights by which to confirm {wanted}"
-            raise JobError("load", f"{message}; leave 'precision' out")
+            raise JobError(ProbeFailure.LOAD, f"{message}; leave 'precision' out")

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from tensorgauge.records.probe_runs import BUCKET_BOUNDS, FEWEST_SAMPLES, Summary
+from tensorgauge.probes.records import BUCKET_BOUNDS, FEWEST_SAMPLES, Timings
 
 _FRACTIONS = {"p50": 0.50, "p95": 0.95, "p99": 0.99}
 _STRETCHES = 5
 
 
-def summarise(samples: Sequence[float]) -> Summary:
+def summarise(samples: Sequence[float]) -> Timings:
     """`samples` are in the order in which they were taken."""
     ordered = sorted(samples)
     stats = {"mean": math.fsum(ordered) / len(ordered)}
@@ -20,7 +20,7 @@ def summarise(samples: Sequence[float]) -> Summary:
         if len(ordered) >= FEWEST_SAMPLES[name]:
             stats[name] = _quantile(ordered, fraction)
     plausible = [*_median_bounds(ordered), *_stretch_medians(samples)]
-    return Summary(
+    return Timings(
         samples=len(ordered), stats=stats, p50_low=min(plausible), p50_high=max(plausible)
     )
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from tensorgauge.probes.records import Timings, TokenFigures
 from tensorgauge.probes.statistics import summarise
-from tensorgauge.records.probe_runs import Summary, TokenFigures
 
 # No model streams faster. Chunks that were read together seem tens of microseconds apart, which
 # is the time that we take to parse one.
@@ -76,7 +76,7 @@ def _streamed(exchanges: Sequence[Exchange]) -> list[Exchange]:
     return paced if len(paced) * 2 > len(exchanges) else []
 
 
-def _summary(values: Iterable[float | None]) -> Summary | None:
+def _summary(values: Iterable[float | None]) -> Timings | None:
     known = [value for value in values if value is not None]
     return summarise(known) if known else None
 

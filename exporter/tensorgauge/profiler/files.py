@@ -8,7 +8,7 @@ import stat
 import sys
 import time
 
-from tensorgauge.records import profile_handover as handover
+from tensorgauge.profiler import handover
 
 if sys.platform != "win32":
     import fcntl

@@ -6,7 +6,7 @@ import sys
 import time
 from dataclasses import dataclass
 
-from tensorgauge.records.profile_handover import MAX_LABEL_LENGTH
+from tensorgauge.profiler.handover import MAX_LABEL_LENGTH
 from tensorgauge.text import printable
 
 # torchrun and its kin; Open MPI; MPICH; srun, last as it may have started only a launcher.

@@ -11,8 +11,8 @@ from dataclasses import asdict
 
 from tensorgauge.profiler import documents, process, tensors
 from tensorgauge.profiler.files import SnapshotFiles
+from tensorgauge.profiler.handover import FORMAT_VERSION
 from tensorgauge.profiler.recorder import Recorder
-from tensorgauge.records.profile_handover import FORMAT_VERSION
 from tensorgauge.text import safe_message
 
 _SAMPLE_INTERVAL = 0.2

@@ -19,9 +19,9 @@ from typing import TypeVar
 from tensorgauge.profiler.accelerators import Discovery
 from tensorgauge.profiler.errors import absorb
 from tensorgauge.profiler.gauge import Gauge, Reading, Span
+from tensorgauge.profiler.handover import MAX_DEVICES
 from tensorgauge.profiler.resident import resident_meter
 from tensorgauge.profiler.scopes import ScopeTable, ScopeTotals
-from tensorgauge.records.profile_handover import MAX_DEVICES
 
 T = TypeVar("T")
 HISTORY_LENGTH = 120

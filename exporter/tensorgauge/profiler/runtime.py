@@ -12,7 +12,7 @@ from tensorgauge.profiler.publisher import Publisher
 from tensorgauge.profiler.recorder import Call, Recorder
 
 
-class Runtime:
+class ProcessProfiler:
     def __init__(self) -> None:
         self.recorder = Recorder()
         self.publisher = Publisher(self.recorder)
@@ -36,16 +36,16 @@ class Runtime:
             absorb(failure)
 
 
-_current: Runtime | None = None
+_current: ProcessProfiler | None = None
 _starting = threading.RLock()
 
 
-def current() -> Runtime:
+def current() -> ProcessProfiler:
     """Starts it on first use, so that a forked worker with no scopes costs and writes nothing."""
     global _current
     with _starting:
         if _current is None:
-            _current = Runtime()
+            _current = ProcessProfiler()
             _current.publisher.start()
             atexit.register(_current.finish)
             # A forked child of multiprocessing leaves by os._exit, and runs only these.

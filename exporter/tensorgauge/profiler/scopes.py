@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from tensorgauge.profiler.gauge import Span
-from tensorgauge.records.profile_handover import MAX_LABEL_LENGTH, MAX_SCOPES
+from tensorgauge.profiler.handover import MAX_LABEL_LENGTH, MAX_SCOPES
 from tensorgauge.text import printable
 
 REMAINDER = "other"

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from tensorgauge.profiler.accelerators import jax_backends, jax_device_name
 from tensorgauge.profiler.errors import absorb
-from tensorgauge.records.profile_handover import MAX_DEVICES, MAX_LABEL_LENGTH, MAX_TENSOR_GROUPS
+from tensorgauge.profiler.handover import MAX_DEVICES, MAX_LABEL_LENGTH, MAX_TENSOR_GROUPS
 from tensorgauge.text import printable
 
 

@@ -7,7 +7,7 @@ import threading
 from typing import Any
 
 from tensorgauge.profiler import runtime
-from tensorgauge.records.profile_handover import TENSOR_INTERVAL_VARIABLE
+from tensorgauge.profiler.handover import TENSOR_INTERVAL_VARIABLE
 
 
 def start() -> None:
@@ -17,7 +17,7 @@ def start() -> None:
     own.publisher.tensor_interval = float(os.environ.get(TENSOR_INTERVAL_VARIABLE) or math.inf)
 
 
-def _watch_uncaught_errors(own: runtime.Runtime) -> None:
+def _watch_uncaught_errors(own: runtime.ProcessProfiler) -> None:
     main_hook, thread_hook = sys.excepthook, threading.excepthook
 
     def note(error: BaseException | None) -> None:

@@ -1,6 +1,6 @@
 processes:
   workloads:
-    - {name: demo-trainer, cmdline: 'tensorgauge_worker\.py sample'}
+    - {name: demo-trainer, cmdline: 'tensorgauge_worker\.py samples'}
 probes:
   - {name: demo-model, runtime: python, model: "model.py:load", every: 15s}
 scans:

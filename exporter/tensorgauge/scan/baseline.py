@@ -4,9 +4,9 @@ from pathlib import Path
 
 import msgspec
 
-from tensorgauge.records.errors import InputError
-from tensorgauge.records.scans import SEVERITIES, Severity
+from tensorgauge.core.errors import InputError
 from tensorgauge.scan.model import REPORT_FORMAT_VERSION, Finding, Report
+from tensorgauge.scan.records import SEVERITIES, Severity
 from tensorgauge.text import decode, printable
 
 _MAX_BYTES = 256 << 20
@@ -21,7 +21,7 @@ class _Known(msgspec.Struct):
     severity: Severity
 
 
-class Baseline(msgspec.Struct):
+class ScanBaseline(msgspec.Struct):
     """Only the fields that every version of the report has."""
 
     ruleset: str
@@ -37,14 +37,14 @@ class Baseline(msgspec.Struct):
             finding.in_baseline = rank >= known.get(finding.fingerprint, len(SEVERITIES))
 
 
-def load_baseline(path: Path, ruleset: str) -> Baseline:
+def load_baseline(path: Path, ruleset: str) -> ScanBaseline:
     try:
         with path.open("rb") as file:
             text = decode(file.read(_MAX_BYTES)) or ""
         version = msgspec.json.decode(text, type=_Version).format_version
         if version > REPORT_FORMAT_VERSION:
             raise InputError(f"{path}: format version {version} needs a newer tensorgauge")
-        baseline = msgspec.json.decode(text, type=Baseline)
+        baseline = msgspec.json.decode(text, type=ScanBaseline)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (msgspec.DecodeError, RecursionError) as error:

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from tensorgauge.scan.layout import folder_of, folders_above, names_nvidia, role_of
 from tensorgauge.scan.model import FileResult, Sign, SignKind
+from tensorgauge.scan.roles import folder_of, folders_above, names_nvidia, role_of
 
 _MAX_WILDCARDS = 200
 _SMALL = 10  # Native files.

@@ -36,7 +36,7 @@ def short_hash(text: str) -> str:
 
 
 class ResultCache:
-    """For one tree under one policy, which `key` names. None is for no cache."""
+    """For one tree under one set of options, which `key` names. None is for no cache."""
 
     def __init__(self, key: str | None) -> None:
         folder = cache_folder("scans") if key else None

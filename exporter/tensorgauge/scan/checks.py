@@ -8,13 +8,13 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
-from tensorgauge.records.scans import Severity
-from tensorgauge.scan.reading.c import CSource
+from tensorgauge.scan.reading.c import CFile
+from tensorgauge.scan.reading.file import SourceFile
 from tensorgauge.scan.reading.kinds import CUDA_SUFFIXES, MANIFESTS, PYTHON, SCRIPTS, Kind
 from tensorgauge.scan.reading.lexer import Zone
-from tensorgauge.scan.reading.python import PythonSource, imported_names
+from tensorgauge.scan.reading.python import PythonFile, imported_names
 from tensorgauge.scan.reading.requirements import Requirement, read_requirements
-from tensorgauge.scan.reading.source import Source
+from tensorgauge.scan.records import Severity
 
 compiled = cache(re.compile)  # Late, as most patterns are never needed.
 
@@ -25,7 +25,7 @@ _BEFORE_IMPORT = re.compile(
 )
 _MODULE = re.compile(r"([\w.]{1,200})(?:[ \t]+c?import[ \t]*(\([^)]{0,2000}|[^\n;]{0,2000}))?")
 _NOT_IN_NAME = re.compile(r"\W")
-_requirements: WeakKeyDictionary[Source, list[Requirement]] = WeakKeyDictionary()
+_requirements: WeakKeyDictionary[SourceFile, list[Requirement]] = WeakKeyDictionary()
 
 
 class Spot(NamedTuple):
@@ -35,7 +35,7 @@ class Spot(NamedTuple):
 
 
 class Hit(NamedTuple):
-    source: Source
+    source: SourceFile
     start: int
     end: int
 
@@ -52,8 +52,8 @@ class Hit(NamedTuple):
         return self.source.after(self.end)
 
     @property
-    def python(self) -> PythonSource:
-        assert isinstance(self.source, PythonSource)
+    def python(self) -> PythonFile:
+        assert isinstance(self.source, PythonFile)
         return self.source
 
 
@@ -68,7 +68,7 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
         """One of these must be in the file. None: look at every file of this kind."""
         raise NotImplementedError
 
-    def find(self, source: Source, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
         """`hits` has the start and end of each literal, in order."""
         raise NotImplementedError
 
@@ -89,7 +89,7 @@ class Words(Check, frozen=True):
         words = tuple(self.words.split()) if isinstance(self.words, str) else self.words
         return words if kind in self.kinds else ()
 
-    def find(self, source: Source, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
         text, then = source.text, compiled(self.then)
         for start, end in hits:
             if start and not self.inside_word and _joined(text[start - 1], text[start]):
@@ -100,7 +100,7 @@ class Words(Check, frozen=True):
             if verdict and not (self.zone == "string" and source.is_message(start)):
                 yield Spot(start, subject=verdict if isinstance(verdict, str) else "")
 
-    def _fits(self, source: Source, start: int) -> bool:
+    def _fits(self, source: SourceFile, start: int) -> bool:
         if self.after and not compiled(f"(?:{self.after})$").search(source.before(start)):
             return False
         if self.unless and compiled(self.unless).search(source.line(start)):
@@ -114,13 +114,13 @@ class Words(Check, frozen=True):
 class Calls(Words, frozen=True):
     """Words that C code calls, itself or through a macro of the file that stands for one."""
 
-    def find(self, source: Source, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
         return super().find(source, self._with_stand_ins(source, hits))
 
     def _with_stand_ins(
-        self, source: Source, hits: Iterable[tuple[int, int]]
+        self, source: SourceFile, hits: Iterable[tuple[int, int]]
     ) -> Iterator[tuple[int, int]]:
-        assert isinstance(source, CSource)
+        assert isinstance(source, CFile)
         macros: set[str] = set()
         for start, end in hits:
             yield start, end
@@ -138,7 +138,7 @@ class Includes(Check, frozen=True):
     def literals(self, kind: Kind) -> tuple[str, ...]:
         return tuple(self.headers.split()) if kind == "c" else ()
 
-    def find(self, source: Source, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
         for start, _ in hits:
             before = source.before(start)
             if before.endswith(("<", '"')) and compiled(r"\s*#\s*include\s*.").fullmatch(before):
@@ -152,7 +152,7 @@ class Imports(Check, frozen=True):
 
     modules: str
     but_not: str = ""
-    when: Callable[[Source], bool] | None = None
+    when: Callable[[SourceFile], bool] | None = None
 
     def literals(self, kind: Kind) -> tuple[str, ...]:
         starts: set[str] = set()
@@ -163,7 +163,7 @@ class Imports(Check, frozen=True):
             starts.update(root + ending for ending in (endings if dot else ("",)))
         return tuple(starts)
 
-    def find(self, source: Source, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
         text, importer, searched = source.text, None, set[str]()
         if self.when and not self.when(source):
             return
@@ -179,7 +179,7 @@ class Imports(Check, frozen=True):
             for place in places:
                 yield Spot(place, subject=_NOT_IN_NAME.split(text[start : start + 80], 1)[0])
 
-    def _by_statement(self, source: Source, start: int) -> list[int]:
+    def _by_statement(self, source: SourceFile, start: int) -> list[int]:
         near = source.text[start - 200 if start > 200 else 0 : start]
         keyword = max(near.rfind("import"), near.rfind("from", -12))
         if keyword < 0:
@@ -192,7 +192,9 @@ class Imports(Check, frozen=True):
         is_wanted = any(map(self._covers, names or [module[1]]))
         return [start] if is_wanted and source.zone(start) == "code" else []
 
-    def _by_name(self, source: Source, start: int, importer: str, searched: set[str]) -> list[int]:
+    def _by_name(
+        self, source: SourceFile, start: int, importer: str, searched: set[str]
+    ) -> list[int]:
         module = _MODULE.match(source.text, start)
         if not module or not self._covers(module[1]) or source.zone(start) != "string":
             return []
@@ -241,8 +243,8 @@ class Uses(Check, frozen=True):
     def literals(self, kind: Kind) -> tuple[str, ...]:
         return self.clues if kind in PYTHON else ()
 
-    def find(self, source: Source, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
-        assert isinstance(source, PythonSource)
+    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+        assert isinstance(source, PythonFile)
         for start, end in source.uses(self.name):
             if not self.when or self.when(Hit(source, start, end)):
                 yield Spot(start)
@@ -261,7 +263,7 @@ class Needs(Check, frozen=True):
             return ("install", " add ", "dependencies:", "requirements:")
         return ("setuptools", "distutils", "install_requires") if kind in PYTHON else ()
 
-    def find(self, source: Source, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
         if source not in _requirements:
             _requirements[source] = read_requirements(source)
         for one in _requirements[source]:
@@ -276,7 +278,7 @@ class CudaFile(Check, frozen=True):
     def literals(self, kind: Kind) -> tuple[str, ...] | None:
         return None if kind == "c" else ()
 
-    def find(self, source: Source, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
         if source.name.endswith(CUDA_SUFFIXES) and source.text:
             yield Spot(0)
 
@@ -290,7 +292,7 @@ class Pattern(Check, frozen=True):
     def literals(self, kind: Kind) -> None:
         return None
 
-    def find(self, source: Source, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
         if not self.in_file(source.name):
             return
         for match in compiled(self.pattern, re.MULTILINE).finditer(source.text):

@@ -1,4 +1,4 @@
-"""Runs a policy over a tree."""
+"""Scans a tree."""
 
 import os
 from collections import Counter
@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 import msgspec
 from msgspec.structs import replace
 
-from tensorgauge.records.errors import InputError
-from tensorgauge.records.scans import SEVERITIES, Severity
+from tensorgauge.core.errors import InputError
 from tensorgauge.scan.cache import ResultCache, short_hash
 from tensorgauge.scan.matcher import MAX_MATCHES_PER_RULE, Matcher, RawMatcher
 from tensorgauge.scan.model import FileResult, Finding, Match, Reach, Report
-from tensorgauge.scan.policy import Policy
+from tensorgauge.scan.options import ScanOptions
 from tensorgauge.scan.project import Project
+from tensorgauge.scan.records import SEVERITIES, Severity
 from tensorgauge.scan.rules.builds import UNTRANSLATED
 from tensorgauge.scan.rules.declaration import Rule
 from tensorgauge.scan.score import group_work, label, score
@@ -28,15 +28,15 @@ _Judged = tuple[str, Match, Severity, Reach]
 
 
 def scan(
-    tree: Tree, policy: Policy, *, use_cache: bool = True, progress: Progress = iter
+    tree: Tree, options: ScanOptions, *, use_cache: bool = True, progress: Progress = iter
 ) -> Report:
-    rules = policy.active_rules()
+    rules = options.active_rules()
     skipped: Counter[str] = Counter()
-    paths = sorted(walk(tree, policy, skipped))
+    paths = sorted(walk(tree, options, skipped))
     if not paths and not skipped:
         raise InputError(f"{tree.identity}: the folder has no files")
-    cache = ResultCache(f"{tree.identity} {msgspec.to_builtins(policy)}" if use_cache else None)
-    files = _read_all(tree, progress(paths), _matcher(policy, rules), cache, skipped)
+    cache = ResultCache(f"{tree.identity} {msgspec.to_builtins(options)}" if use_cache else None)
+    files = _read_all(tree, progress(paths), _matcher(options, rules), cache, skipped)
     cache.save()
 
     evidence = None
@@ -45,19 +45,19 @@ def scan(
         for path, result in files.items()
         for match in result.matches
     )
-    if policy.ruleset == "rocm" and files:
+    if options.ruleset == "rocm" and files:
         project = Project(files, lambda path: _text(tree, path))
-        evidence, judged = project.build.evidence, _judge(project, policy)
-    findings = list(_findings(judged, rules, include_info=policy.include_info))
+        evidence, judged = project.build.evidence, _judge(project, options)
+    findings = list(_findings(judged, rules, include_info=options.include_info))
     findings.sort(key=lambda finding: (finding.file, finding.line, finding.id))
-    points = score(policy.ruleset, findings) if files else None
+    points = score(options.ruleset, findings) if files else None
     severities = Counter(finding.severity for finding in findings)
     return Report(
-        ruleset=policy.ruleset,
-        target=policy.target,
+        ruleset=options.ruleset,
+        target=options.target,
         commit=tree.commit,
         compatibility_score=points,
-        compatibility_label=None if points is None else label(policy.ruleset, points),
+        compatibility_label=None if points is None else label(options.ruleset, points),
         blockers=sum(finding.blocker for finding in findings),
         rocm_build_path=None if evidence is None else bool(evidence),
         rocm_build_evidence=[_shown(path) for path in (evidence or [])[:5]],
@@ -72,10 +72,10 @@ def scan(
     )
 
 
-def _matcher(policy: Policy, rules: Mapping[str, Rule]) -> Matcher | RawMatcher:
-    if policy.ruleset == "classic":
+def _matcher(options: ScanOptions, rules: Mapping[str, Rule]) -> Matcher | RawMatcher:
+    if options.ruleset == "classic":
         return RawMatcher(list(rules.values()))
-    return Matcher(list(rules.values()), include_info=policy.include_info)
+    return Matcher(list(rules.values()), include_info=options.include_info)
 
 
 def _read_all(
@@ -118,9 +118,9 @@ def _thinned(result: FileResult) -> FileResult:
     return replace(result, matches=matches, is_cut_short=True)
 
 
-def _judge(project: Project, policy: Policy) -> Iterator[_Judged]:
+def _judge(project: Project, options: ScanOptions) -> Iterator[_Judged]:
     # The untranslated sources are a mere note where torch translates, or no build is in sight.
-    is_mild = not project.build.uses_nvcc and UNTRANSLATED not in policy.rules.severity
+    is_mild = not project.build.uses_nvcc and UNTRANSLATED not in options.rules.severity
     for path, match, severity, reach in project.judge():
         yield path, match, "low" if is_mild and match.rule == UNTRANSLATED else severity, reach
 

@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from tensorgauge.records.errors import InputError
+from tensorgauge.core.errors import InputError
 from tensorgauge.scan.cache import cache_folder, short_hash
 from tensorgauge.scan.tree import MAX_FILE_BYTES, Entry
 from tensorgauge.scan.walk import check_entry_count

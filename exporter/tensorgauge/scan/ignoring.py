@@ -3,16 +3,16 @@
 import re
 from collections.abc import Callable, Iterable
 
-from tensorgauge.records.errors import InputError
+from tensorgauge.core.errors import InputError
 
 # True: matched. False: taken back by a `!` line. None: no line speaks of it.
-Verdict = Callable[[str], bool | None]
+PathMatcher = Callable[[str], bool | None]
 
 _MAX_LINES = 5000
 _MAX_WILDCARDS = 5  # Each multiplies the time that a near miss takes.
 
 
-def compile_patterns(lines: Iterable[str]) -> Verdict:
+def compile_patterns(lines: Iterable[str]) -> PathMatcher:
     from pathspec import GitIgnoreSpec  # Late: it takes as long as reading a thousand files.
 
     try:
@@ -22,7 +22,7 @@ def compile_patterns(lines: Iterable[str]) -> Verdict:
     return lambda path: spec.check_file(path).include
 
 
-def read_gitignore(text: str) -> Verdict:
+def read_gitignore(text: str) -> PathMatcher:
     """As git does, pass over a line that makes no sense."""
     lines = [
         line

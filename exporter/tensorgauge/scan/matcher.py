@@ -12,15 +12,15 @@ from typing import NamedTuple
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 from msgspec.structs import replace
 
-from tensorgauge.records.scans import SEVERITIES
 from tensorgauge.scan.checks import Check, Spot
-from tensorgauge.scan.layout import role_of
 from tensorgauge.scan.lines import Lines, cut_snippet
 from tensorgauge.scan.model import FileResult, Match, Sign, SignKind
+from tensorgauge.scan.reading.file import Guard, SourceFile
 from tensorgauge.scan.reading.kinds import Kind, kind_of, kind_of_script, may_be_script
 from tensorgauge.scan.reading.languages import read_source
 from tensorgauge.scan.reading.notebook import read_rows
-from tensorgauge.scan.reading.source import Guard, Source
+from tensorgauge.scan.records import SEVERITIES
+from tensorgauge.scan.roles import role_of
 from tensorgauge.scan.rules.declaration import Rule
 from tensorgauge.scan.signs import SIGNS
 from tensorgauge.scan.suppression import Suppressions
@@ -152,7 +152,7 @@ class Matcher:
         return FileResult(kind, tuple(kept), tuple(signs), len(matches) - len(kept), is_cut_short)
 
     def _candidates(
-        self, rule: Rule, check: Check, source: Source, lines: Lines, hits: "array[int]"
+        self, rule: Rule, check: Check, source: SourceFile, lines: Lines, hits: "array[int]"
     ) -> Iterator[_Candidate]:
         settled = 0  # A line with an unguarded finding needs no further look.
         is_advice = (check.severity or rule.severity) in _COSTLESS
@@ -225,7 +225,7 @@ def _pairs(hits: "array[int]") -> Iterator[tuple[int, int]]:
     return zip(numbers, numbers, strict=True)
 
 
-def _signs(kind: SignKind, check: Check, source: Source, hits: "array[int]") -> Iterator[Sign]:
+def _signs(kind: SignKind, check: Check, source: SourceFile, hits: "array[int]") -> Iterator[Sign]:
     for count, spot in enumerate(check.find(source, _pairs(hits))):
         yield Sign(kind, spot.subject, source.guard(spot.position, "") if spot.subject else None)
         if not spot.subject or count == _MAX_SIGNS:
@@ -233,7 +233,7 @@ def _signs(kind: SignKind, check: Check, source: Source, hits: "array[int]") -> 
 
 
 def _worst_of_each_line(
-    source: Source, lines: Lines, found: list[tuple[Rule, _Candidate]]
+    source: SourceFile, lines: Lines, found: list[tuple[Rule, _Candidate]]
 ) -> list[Match]:
     worst: dict[tuple[str, int], tuple[tuple[int, int], Rule, _Candidate]] = {}
     for rule, candidate in sorted(found, key=lambda item: item[1].spot.position):

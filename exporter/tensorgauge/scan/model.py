@@ -4,9 +4,9 @@ from typing import Literal
 
 import msgspec
 
-from tensorgauge.records.scans import SEVERITIES, Effort, Severity
+from tensorgauge.scan.reading.file import Guard
 from tensorgauge.scan.reading.kinds import Kind
-from tensorgauge.scan.reading.source import Guard
+from tensorgauge.scan.records import SEVERITIES, Effort, Severity
 
 REPORT_FORMAT_VERSION = 1
 

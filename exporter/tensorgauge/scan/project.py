@@ -4,14 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
-from tensorgauge.records.scans import Severity
 from tensorgauge.scan.build import Build
-from tensorgauge.scan.layout import folder_of, role_of
 from tensorgauge.scan.model import FileResult, Match, Reach
+from tensorgauge.scan.modules import Modules
 from tensorgauge.scan.reading.kinds import CUDA_SUFFIXES, MANIFESTS
+from tensorgauge.scan.records import Severity
+from tensorgauge.scan.roles import folder_of, role_of
 from tensorgauge.scan.rules.builds import UNTRANSLATED
 from tensorgauge.scan.rules.kernels import NARROW_MASK
-from tensorgauge.scan.startup import Modules
 
 # A construct in fewer than one source file in this many may be one feature among others.
 _FEATURE_RATIO = 20

@@ -4,9 +4,10 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from tensorgauge.records.scans import EFFORTS, RulesetName
 from tensorgauge.scan.model import Finding, Work
+from tensorgauge.scan.records import EFFORTS
 from tensorgauge.scan.rules.builds import UNTRANSLATED
+from tensorgauge.scan.settings import RulesetName
 
 _CLASSIC_PENALTIES = {"critical": 20, "high": 10, "medium": 3, "low": 1, "info": 0}
 _WEIGHTS = {"critical": 0.6, "high": 0.3, "medium": 0.03, "low": 0.0, "info": 0.0}

@@ -2,19 +2,19 @@
 
 from collections import Counter
 
-from tensorgauge.records.scans import (
+from tensorgauge.scan.model import Finding, Report, urgency
+from tensorgauge.scan.options import ScanOptions
+from tensorgauge.scan.records import (
     MAX_SERVED_FINDINGS,
     RuleAdvice,
     RuleCount,
     ScanSummary,
     ServedFinding,
 )
-from tensorgauge.scan.model import Finding, Report, urgency
-from tensorgauge.scan.policy import Policy
 from tensorgauge.text import printable
 
 
-def summarise(report: Report, policy: Policy, *, with_snippets: bool) -> ScanSummary:
+def summarise(report: Report, options: ScanOptions, *, with_snippets: bool) -> ScanSummary:
     found = Counter((finding.id, finding.severity) for finding in report.findings)
     blockers = Counter((one.id, one.severity) for one in report.findings if one.blocker)
     served = sorted(report.findings, key=urgency)[:MAX_SERVED_FINDINGS]
@@ -24,9 +24,9 @@ def summarise(report: Report, policy: Policy, *, with_snippets: bool) -> ScanSum
         files_scanned=report.files_scanned,
         counts=tuple(
             RuleCount(rule.id, severity, found[rule.id, severity], blockers[rule.id, severity])
-            for rule in policy.active_rules().values()
+            for rule in options.active_rules().values()
             for severity in rule.severities
-            if severity != "info" or policy.include_info
+            if severity != "info" or options.include_info
         ),
         blockers=report.blockers,
         rocm_build_path=report.rocm_build_path,

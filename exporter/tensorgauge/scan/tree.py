@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
-from tensorgauge.records.errors import InputError
+from tensorgauge.core.errors import InputError
 
 MAX_FILE_BYTES = 32 << 20
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from tensorgauge.records.errors import InputError
-from tensorgauge.scan.ignoring import Verdict, compile_patterns, read_gitignore
-from tensorgauge.scan.policy import Policy
+from tensorgauge.core.errors import InputError
+from tensorgauge.scan.ignoring import PathMatcher, compile_patterns, read_gitignore
+from tensorgauge.scan.options import ScanOptions
 from tensorgauge.scan.tree import Entry, Tree
 from tensorgauge.text import decode
 
@@ -13,7 +13,7 @@ MAX_ENTRIES = 200_000
 _VERSION_CONTROL = frozenset({".git", ".hg", ".svn"})
 _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
 
-_Ignores = tuple[tuple[str, Verdict], ...]  # Each with its folder, the innermost first.
+_Ignores = tuple[tuple[str, PathMatcher], ...]  # Each with its folder, the innermost first.
 
 
 class LimitError(InputError):
@@ -27,9 +27,9 @@ def check_entry_count(count: int) -> None:
         )
 
 
-def walk(tree: Tree, policy: Policy, skipped: Counter[str]) -> Iterator[str]:
-    excluded = compile_patterns(policy.exclude) if policy.exclude else None
-    is_selective = policy.ruleset != "classic"  # Which is defined on every text file.
+def walk(tree: Tree, options: ScanOptions, skipped: Counter[str]) -> Iterator[str]:
+    excluded = compile_patterns(options.exclude) if options.exclude else None
+    is_selective = options.ruleset != "classic"  # Which is defined on every text file.
     pending: list[tuple[str, _Ignores]] = [("", ())]
     count = 0
     while pending:
@@ -38,7 +38,7 @@ def walk(tree: Tree, policy: Policy, skipped: Counter[str]) -> Iterator[str]:
             entries = sorted(
                 entry for entry in tree.list(folder) if entry.name not in _VERSION_CONTROL
             )
-            if is_selective and policy.gitignore and Entry(".gitignore", "file") in entries:
+            if is_selective and options.gitignore and Entry(".gitignore", "file") in entries:
                 ignores = (*_gitignore(tree, folder), *ignores)
         except OSError:
             skipped["unreadable"] += 1
@@ -73,7 +73,7 @@ def _is_environment(folder: str, entries: list[Entry]) -> bool:
     return folder.endswith("node_modules/") or any(e.name in _ENVIRONMENT_MARKS for e in entries)
 
 
-def _left_out(path: str, excluded: Verdict | None, ignores: _Ignores) -> str | None:
+def _left_out(path: str, excluded: PathMatcher | None, ignores: _Ignores) -> str | None:
     if excluded and excluded(path):
         return "excluded"
     for folder, verdict in ignores:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from http import HTTPStatus
+
+from tensorgauge.core.http import Request, Response
 
 MAX_HEAD_BYTES = 16 << 10
 MAX_HEADERS = 100
@@ -12,22 +13,6 @@ MAX_BODY_BYTES = 16 << 10  # No route reads one.
 _TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 _REQUEST_LINE = re.compile(rf"({_TOKEN}) (?:https?://[^/ ]*)?(/[^ ]*) HTTP/1\.[01]")
 _HEADER = re.compile(rf"({_TOKEN}):(.*)")
-
-
-@dataclass(frozen=True)
-class Request:
-    method: str
-    path: str
-    headers: Mapping[str, str]  # Names in lower case.
-    query: str = ""
-
-
-@dataclass(frozen=True)
-class Response:
-    status: HTTPStatus
-    body: bytes
-    content_type: str = "text/plain; charset=utf-8"
-    headers: Mapping[str, str] = field(default_factory=dict)
 
 
 class BadRequestError(Exception):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tensorgauge.metrics.exposition import OPENMETRICS, TEXT
+from tensorgauge.web.exposition import OPENMETRICS, TEXT
 
 
 def choose_format(accept: str) -> str:

@@ -18,7 +18,7 @@ _BCRYPT_READS = 72  # Bytes of a password. htpasswd and Go ignore the rest, wher
 _REST_FACTOR = 4  # Guessing gets a fifth of a core.
 
 
-class Verdict(Enum):
+class PasswordVerdict(Enum):
     ADMITTED = auto()
     REFUSED = auto()
     BUSY = auto()
@@ -31,7 +31,7 @@ class _Attempt:
     password_hash: str
     is_known_user: bool
     fingerprint: bytes
-    verdict: asyncio.Future[Verdict]
+    verdict: asyncio.Future[PasswordVerdict]
 
 
 class Passwords:
@@ -41,19 +41,21 @@ class Passwords:
         self._key = os.urandom(32)
         self._admitted: dict[str, bytes] = {}  # A fingerprint by user.
         self._waiting: dict[str, list[_Attempt]] = {}  # By address.
-        self._undecided: dict[bytes, asyncio.Future[Verdict]] = {}  # By fingerprint.
+        self._undecided: dict[bytes, asyncio.Future[PasswordVerdict]] = {}  # By fingerprint.
         self._checker: asyncio.Task[None] | None = None
 
-    async def check(self, users: Mapping[str, str], authorization: str, address: str) -> Verdict:
+    async def check(
+        self, users: Mapping[str, str], authorization: str, address: str
+    ) -> PasswordVerdict:
         if not (credentials := _parse_basic(authorization)):
-            return Verdict.REFUSED
+            return PasswordVerdict.REFUSED
         user, password = credentials
         # An unknown user costs as much as a known one, so that timing gives no name away.
         password_hash = users.get(user) or next(iter(users.values()))
         material = repr((user, user in users, password_hash, password)).encode()
         fingerprint = hashlib.blake2b(material, key=self._key).digest()
         if hmac.compare_digest(self._admitted.get(user, b""), fingerprint):
-            return Verdict.ADMITTED
+            return PasswordVerdict.ADMITTED
         if not (verdict := self._undecided.get(fingerprint)):
             verdict = self._undecided[fingerprint] = asyncio.Future()
             attempt = _Attempt(user, password, password_hash, user in users, fingerprint, verdict)
@@ -64,7 +66,7 @@ class Passwords:
         self._waiting.setdefault(address, []).append(attempt)
         if len(self._undecided) > MAX_WAITING:
             greediest = max(self._waiting, key=lambda other: len(self._waiting[other]))
-            self._decide(self._take(greediest, 0), Verdict.BUSY)
+            self._decide(self._take(greediest, 0), PasswordVerdict.BUSY)
         if not self._checker or self._checker.done():
             self._checker = asyncio.create_task(self._check_all())
 
@@ -75,13 +77,13 @@ class Passwords:
                 matches, cpu_seconds = await asyncio.to_thread(_compare, attempt)
             except Exception:  # Left undecided, this password would wait for ever, each time.
                 log.exception("a password could not be checked")
-                self._decide(attempt, Verdict.BUSY)
+                self._decide(attempt, PasswordVerdict.BUSY)
                 continue
             if matches and attempt.is_known_user:
                 self._admitted[attempt.user] = attempt.fingerprint
-                self._decide(attempt, Verdict.ADMITTED)
+                self._decide(attempt, PasswordVerdict.ADMITTED)
             else:
-                self._decide(attempt, Verdict.REFUSED)
+                self._decide(attempt, PasswordVerdict.REFUSED)
                 await asyncio.sleep(cpu_seconds * _REST_FACTOR)
 
     def _take(self, address: str, index: int) -> _Attempt:
@@ -92,7 +94,7 @@ class Passwords:
             self._waiting[address] = attempts
         return attempt
 
-    def _decide(self, attempt: _Attempt, verdict: Verdict) -> None:
+    def _decide(self, attempt: _Attempt, verdict: PasswordVerdict) -> None:
         self._undecided.pop(attempt.fingerprint).set_result(verdict)
 
 

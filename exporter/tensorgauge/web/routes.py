@@ -2,15 +2,16 @@
 
 import asyncio
 import gzip
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from concurrent.futures import Future
 from functools import partial
 from http import HTTPStatus
+from typing import Any
 
-from tensorgauge.metrics.exposition import render
-from tensorgauge.records.snapshot import Snapshot
-from tensorgauge.web import findings
-from tensorgauge.web.messages import Request, Response
+from tensorgauge.core.http import Request, Response, View
+from tensorgauge.core.state import DaemonState
+from tensorgauge.feature import Feature
+from tensorgauge.web.exposition import render
 from tensorgauge.web.negotiation import accepts_gzip, choose_format
 from tensorgauge.web.page import page_response
 
@@ -22,16 +23,20 @@ _RELOAD_PATH = "/-/reload"
 class Routes:
     def __init__(
         self,
-        snapshot: Callable[[], Snapshot],
+        features: Sequence[Feature[Any]],
+        state: Callable[[], DaemonState],
         is_ready: Callable[[], bool],
         reload: Reload | None = None,
     ) -> None:
-        self._snapshot = snapshot
+        self._features = features
+        self._state = state
         self._is_ready = is_ready
         self._scrapes = _SharedWork()
         self._reloads = _SharedWork()
         self._viewing = asyncio.Lock()  # Pages take turns, in a line that no scrape stands in.
-        views = {"/": lambda _, snapshot: page_response(snapshot), **findings.ROUTES}
+        views: dict[str, View] = {"/": lambda _, state: page_response(features, state)}
+        for feature in features:
+            views |= feature.routes
         self._handlers: dict[str, Callable[[Request], Awaitable[Response]]] = {
             "/metrics": self._metrics,
             "/-/healthy": self._healthy,
@@ -51,11 +56,9 @@ class Routes:
             return Response(HTTPStatus.METHOD_NOT_ALLOWED, advice, headers=allow)
         return await handler(request)
 
-    async def _view(
-        self, view: Callable[[Request, Snapshot], Response], request: Request
-    ) -> Response:
+    async def _view(self, view: View, request: Request) -> Response:
         async with self._viewing:
-            return await asyncio.to_thread(view, request, self._snapshot())
+            return await asyncio.to_thread(view, request, self._state())
 
     async def _metrics(self, request: Request) -> Response:
         content_type = choose_format(request.headers.get("accept", ""))
@@ -64,7 +67,7 @@ class Routes:
         return await self._scrapes.run((content_type, compressed), work)
 
     def _render(self, content_type: str, compressed: bool) -> Response:
-        body = render(self._snapshot(), content_type)
+        body = render(self._features, self._state(), content_type)
         headers = {"Vary": "Accept, Accept-Encoding"}
         if compressed:
             body = gzip.compress(body, compresslevel=1)

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from tensorgauge.config import ConfigError, load_settings
 from tensorgauge.config.document import read_document
-from tensorgauge.records.errors import InputError
-from tensorgauge.records.web import WebSettings
+from tensorgauge.core.errors import InputError
+from tensorgauge.web.settings import WebSettings
 from tensorgauge.web.tls import certificate_files, server_context
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Policy:
+class Access:
     settings: WebSettings = field(default_factory=WebSettings)
     context: ssl.SSLContext | None = None
 
@@ -36,7 +36,7 @@ class Security:
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
-        self.policy = Policy()
+        self.policy = Access()
         self.files: list[Path] = []  # Whose change calls for a reload.
         self.reload()
         if self.policy.protections:
@@ -53,7 +53,7 @@ class Security:
         # Even if they fail below: a missing certificate may be about to arrive.
         self.files = [self._path, *map(Path, certificate_files(tls).values() if tls else ())]
         try:
-            policy = Policy(settings, server_context(tls) if tls else None)
+            policy = Access(settings, server_context(tls) if tls else None)
         except InputError as error:
             raise ConfigError(self._path, None, str(error)) from None
         # A file that is emptied or half written is valid, and would open the door.

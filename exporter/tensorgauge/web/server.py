@@ -14,12 +14,13 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 
-from tensorgauge.records.errors import InputError
-from tensorgauge.records.web import WebSettings
+from tensorgauge.core.errors import InputError
+from tensorgauge.core.http import Request, Response
+from tensorgauge.web.admission import Admission
 from tensorgauge.web.connection import Connection
-from tensorgauge.web.gate import Gate
-from tensorgauge.web.messages import BadRequestError, Request, Response, encode_head, parse_request
-from tensorgauge.web.security import Policy, Security
+from tensorgauge.web.messages import BadRequestError, encode_head, parse_request
+from tensorgauge.web.security import Access, Security
+from tensorgauge.web.settings import WebSettings
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ class WebServer:
         self._listener = _listen(address)
         self._application = application
         self._security = security
-        self._gate = Gate()
+        self._gate = Admission()
         self._clients: dict[Connection, asyncio.Task[None]] = {}  # Oldest first.
         self._unsent: dict[Connection, bytes] = {}
         self._loop = asyncio.SelectorEventLoop()
@@ -111,7 +112,7 @@ class WebServer:
             self._unsent.pop(connection, None)
             connection.close()
 
-    async def _converse(self, connection: Connection, policy: Policy) -> None:
+    async def _converse(self, connection: Connection, policy: Access) -> None:
         async with asyncio.timeout(REQUEST_SECONDS):
             if policy.context:
                 await connection.offer_tls(policy.context)

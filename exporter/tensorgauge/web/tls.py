@@ -6,8 +6,8 @@ import ssl
 from collections.abc import Iterable, Iterator
 from typing import Any, NoReturn
 
-from tensorgauge.records.errors import InputError
-from tensorgauge.records.web import TlsSettings
+from tensorgauge.core.errors import InputError
+from tensorgauge.web.settings import TlsSettings
 
 _VERSIONS = {"TLS12": ssl.TLSVersion.TLSv1_2, "TLS13": ssl.TLSVersion.TLSv1_3}
 _NAME_KINDS = ("DNS", "email", "IP Address", "URI")

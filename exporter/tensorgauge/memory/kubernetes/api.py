@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import msgspec
 
-from tensorgauge.records.errors import SourceError
+from tensorgauge.core.errors import SourceError
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from tensorgauge.core.errors import SourceError
 from tensorgauge.memory.kubernetes.pods import Pod
-from tensorgauge.records.errors import SourceError
 
 _HOST_PID_NAMESPACE = 0xEFFFFFFC  # The kernel's PROC_PID_INIT_INO.
 

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable
 
+from tensorgauge.core.errors import SourceError
 from tensorgauge.memory.kubernetes.api import Api, Metadata, OwnerReference, RefusedError
-from tensorgauge.records.errors import SourceError
 
 _TEMPLATE_HASH_LABELS = ("pod-template-hash", "rollouts-pod-template-hash")
 _SCHEDULED_MINUTE = re.compile(r"-\d{8,10}$")
 
 
-class Owners:
+class PodOwners:
     def __init__(self) -> None:
         self._jobs: dict[str, str] = {}  # By the Job's UID.
 

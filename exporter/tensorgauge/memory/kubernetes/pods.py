@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from tensorgauge.core.errors import SourceError
 from tensorgauge.memory.kubernetes.api import Api, PodObject
-from tensorgauge.memory.kubernetes.owners import Owners
+from tensorgauge.memory.kubernetes.owners import PodOwners
 from tensorgauge.memory.placement import Placement
-from tensorgauge.records.errors import SourceError
 from tensorgauge.text import printable
 
 # In seconds. A whole cluster of daemons asks, so ask early only when something is unknown.
@@ -26,7 +26,7 @@ class Pod(NamedTuple):
 class PodDirectory:
     def __init__(self) -> None:
         self._pods: Mapping[str, Pod] = {}  # By pod UID and by container id.
-        self._owners = Owners()
+        self._owners = PodOwners()
         self._unknown: frozenset[Placement] = frozenset()
         self._asked_about: frozenset[Placement] = frozenset()
         self._asked: tuple[Api, str] | None = None
@@ -38,7 +38,7 @@ class PodDirectory:
         pods = self._pods
         return pods.get(placement.pod_uid) or pods.get(placement.container_id)
 
-    def wonder_about(self, placements: frozenset[Placement]) -> None:
+    def note_unnamed(self, placements: frozenset[Placement]) -> None:
         self._unknown = placements
 
     def update(self, api: Api, node: str, now: float) -> None:

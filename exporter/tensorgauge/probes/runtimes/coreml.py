@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from tensorgauge.core.errors import JobError
 from tensorgauge.probes.failures import describe, rejected_by
 from tensorgauge.probes.inputs import InputBuilder, InputSpec
 from tensorgauge.probes.precision import dominant_precision
+from tensorgauge.probes.records import FallbackReason, ProbeFailure
 from tensorgauge.probes.runtime import Runtime
-from tensorgauge.records.errors import JobError
 
 # It imports these for its converters if it can, and they would be most of the peak of memory.
 for _name in ("torch", "tensorflow", "transformers", "sklearn", "xgboost"):
@@ -53,7 +54,7 @@ class CoreML(Runtime):
         except ValueError as error:
             if "macOS" not in str(error):
                 raise
-            raise JobError("unavailable", describe(error)) from error
+            raise JobError(FallbackReason.UNAVAILABLE, describe(error)) from error
         self._spec = self._model.get_spec()
         if self._model.__proxy__ is None:  # It only warns, and keeps the cause for predict().
             with rejected_by("cpu" if self.facts.accelerator == "cpu_only" else "core ml"):
@@ -65,7 +66,7 @@ class CoreML(Runtime):
         self._inputs = build_inputs(description, InputBuilder(self.request, self.facts))
         if self._model is None:
             raise JobError(
-                "runtime_missing",
+                ProbeFailure.RUNTIME_MISSING,
                 f"Core ML needs macOS to run a model, and this is {platform.system()}; the model "
                 f"was read, and takes {self.facts.input_shape}; run this probe on a Mac",
             )
@@ -86,7 +87,7 @@ class CoreML(Runtime):
         if not devices:
             self.facts.notes.append("Core ML did not say on which devices the model ran.")
         elif set(devices) == {"CPU"} and self.facts.accelerator != "all":
-            raise JobError("ran_on_cpu", "Core ML put every operation on the CPU")
+            raise JobError(FallbackReason.RAN_ON_CPU, "Core ML put every operation on the CPU")
         else:
             counts = ", ".join(f"{count} on the {name}" for name, count in devices.most_common())
             self.facts.notes.append(f"Operations: {counts}.")
@@ -116,7 +117,9 @@ def build_inputs(description: Any, builder: InputBuilder) -> dict[str, Any]:
         if not feature.type.isOptional or feature.name in builder.names
     ]
     if not description.input:
-        raise JobError("load", "the file declares no inputs; check that it is a Core ML model")
+        raise JobError(
+            ProbeFailure.LOAD, "the file declares no inputs; check that it is a Core ML model"
+        )
     inputs: dict[str, Any] = builder.build([_input_spec(feature) for feature in features])
     for feature in features:
         kind, array = feature.type.WhichOneof("Type"), inputs[feature.name]
@@ -150,7 +153,9 @@ def _input_spec(feature: Any) -> InputSpec:
         dtype, is_flexible = grey or "uint8", image.WhichOneof("SizeFlexibility")
         default = [image.height, image.width] + ([] if grey else [3])
     else:
-        raise JobError("bad_input", f"'{feature.name}' is a {kind}; feed it from a 'python' probe")
+        raise JobError(
+            ProbeFailure.BAD_INPUT, f"'{feature.name}' is a {kind}; feed it from a 'python' probe"
+        )
     return InputSpec(feature.name, dtype, None if is_flexible else default, default or None)
 
 

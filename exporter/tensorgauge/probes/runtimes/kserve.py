@@ -5,12 +5,12 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, urlsplit
 
+from tensorgauge.core.errors import JobError
 from tensorgauge.probes.client import Client
 from tensorgauge.probes.inputs import Array, InputBuilder, InputSpec, free_if_negative
+from tensorgauge.probes.records import ProbeFailure, ServerRequest
 from tensorgauge.probes.runtime import Runtime
 from tensorgauge.probes.tokens import Exchange
-from tensorgauge.records.errors import JobError
-from tensorgauge.records.probe_runs import ServerRequest
 
 _DTYPES = {
     "BOOL": "bool",
@@ -40,20 +40,24 @@ class KServe(Runtime):
         try:
             declared = [self._spec(tensor) for tensor in self._metadata.get("inputs") or ()]
         except (KeyError, TypeError):
-            raise JobError("bad_response", "the model's metadata is not that of v2") from None
+            raise JobError(
+                ProbeFailure.BAD_RESPONSE, "the model's metadata is not that of v2"
+            ) from None
         self._specs = declared or [InputSpec(name) for name in self._builder.names]
         if not self._specs:
             message = "the server declares no inputs; give 'inputs: {x: {shape: [1, 4], dtype: …}}'"
-            raise JobError("bad_input", message)
+            raise JobError(ProbeFailure.BAD_INPUT, message)
 
     def _spec(self, tensor: dict[str, Any]) -> InputSpec:
         name = str(tensor["name"])
         if tensor["datatype"] not in _DTYPES:
             message = f"can't send '{self._client.quote(name)}' as JSON; use a 'python' probe"
-            raise JobError("bad_input", message)
+            raise JobError(ProbeFailure.BAD_INPUT, message)
         shape = free_if_negative(tensor["shape"])
         if math.prod(size for size in shape if isinstance(size, int)) > _MAX_ELEMENTS:
-            raise JobError("bad_input", f"'{name}' is past the limit of {_MAX_ELEMENTS:,} elements")
+            raise JobError(
+                ProbeFailure.BAD_INPUT, f"'{name}' is past the limit of {_MAX_ELEMENTS:,} elements"
+            )
         return InputSpec(name, _DTYPES[tensor["datatype"]], shape)
 
     def run(self) -> Exchange:
@@ -64,7 +68,9 @@ class KServe(Runtime):
         seconds, reply = self._client.fetch(f"{self._path}/infer", body)
         outputs = reply.get("outputs")
         if not (isinstance(outputs, list) and outputs and all(map(_is_tensor, outputs))):
-            raise JobError("bad_response", "the reply holds no outputs; see the server's log")
+            raise JobError(
+                ProbeFailure.BAD_RESPONSE, "the reply holds no outputs; see the server's log"
+            )
         return Exchange(finished=seconds)
 
     def inspect(self) -> None:

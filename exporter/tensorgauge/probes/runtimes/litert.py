@@ -9,11 +9,12 @@ from typing import Any
 from ai_edge_litert import compiled_model as litert
 from ai_edge_litert import schema_py_generated as schema
 
+from tensorgauge.core.errors import JobError
 from tensorgauge.probes.failures import is_out_of_memory
 from tensorgauge.probes.inputs import InputBuilder, InputSpec, free_if_negative
 from tensorgauge.probes.precision import dominant_precision
+from tensorgauge.probes.records import FallbackReason, ProbeFailure
 from tensorgauge.probes.runtime import Runtime
-from tensorgauge.records.errors import JobError
 
 _DTYPES = {
     number: name.lower() for name, number in vars(schema.TensorType).items() if name.isupper()
@@ -29,7 +30,9 @@ class LiteRT(Runtime):
         accelerator, path = self.facts.accelerator, self.model_path()
         with path.open("rb") as file:
             if file.read(8)[4:] != b"TFL3":
-                raise JobError("load", f"{path.name} is not a LiteRT model; check 'model'")
+                raise JobError(
+                    ProbeFailure.LOAD, f"{path.name} is not a LiteRT model; check 'model'"
+                )
         # One at a time: asked for NPU or CPU, it takes the CPU and calls that fully accelerated.
         options = litert.Options(
             hardware_accelerators=litert.HardwareAccelerator[accelerator.upper()],
@@ -42,12 +45,12 @@ class LiteRT(Runtime):
             if accelerator == "cpu" or is_out_of_memory(error):
                 raise
             raise JobError(  # Its own message names only lines of its source.
-                "rejected",
+                FallbackReason.REJECTED,
                 f"LiteRT can't compile the model for the {accelerator.upper()}, which is absent or "
                 "lacks an operator; 'tensorgauge probe --verbose' shows which",
             ) from error
         if accelerator != "cpu" and not self._model.is_fully_accelerated():
-            raise JobError("ran_on_cpu", "LiteRT left part of the model to the CPU")
+            raise JobError(FallbackReason.RAN_ON_CPU, "LiteRT left part of the model to the CPU")
 
     def prepare(self) -> None:
         model = self._model

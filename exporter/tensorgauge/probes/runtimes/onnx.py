@@ -4,12 +4,13 @@ import os
 from collections import Counter
 from typing import Any
 
+from tensorgauge.core.errors import JobError
 from tensorgauge.probes.failures import rejected_by
 from tensorgauge.probes.inputs import InputBuilder, InputSpec
 from tensorgauge.probes.onnx_file import read_weights
 from tensorgauge.probes.precision import dominant_precision
+from tensorgauge.probes.records import FallbackReason, ProbeFailure
 from tensorgauge.probes.runtime import Runtime
-from tensorgauge.records.errors import JobError
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is on by default, and read at import.
 
@@ -55,7 +56,7 @@ class Onnx(Runtime):
         available = onnxruntime.get_available_providers()
         if PROVIDERS[accelerator] not in available:
             raise JobError(
-                "unavailable",
+                FallbackReason.UNAVAILABLE,
                 f"this build of ONNX Runtime has no {PROVIDERS[accelerator]}; "
                 "install one that has, and name its interpreter with 'python'",
             )
@@ -79,7 +80,9 @@ class Onnx(Runtime):
         """A provider that can't start, or that takes no node, draws a warning and no more."""
         if provider not in (started := self._session.get_providers()):
             raise JobError(
-                "ran_on_cpu" if started == [PROVIDERS["cpu"]] else "rejected",
+                FallbackReason.RAN_ON_CPU
+                if started == [PROVIDERS["cpu"]]
+                else FallbackReason.REJECTED,
                 f"{provider} did not start, most often for want of its driver or libraries; "
                 "'tensorgauge probe --verbose' shows which",
             )
@@ -91,7 +94,7 @@ class Onnx(Runtime):
             nodes[subgraph.ep_name] += len(subgraph.get_nodes())
         on_cpu, total = nodes[PROVIDERS["cpu"]], nodes.total()
         if not nodes[provider]:
-            reason = "ran_on_cpu" if on_cpu == total else "rejected"
+            reason = FallbackReason.RAN_ON_CPU if on_cpu == total else FallbackReason.REJECTED
             raise JobError(reason, f"{provider} took none of the model's {total} nodes")
         if on_cpu:
             self.facts.notes.append(f"{on_cpu} of {total} nodes ran on the CPU.")
@@ -118,7 +121,7 @@ def _spec(argument: Any) -> InputSpec:
     kind, _, element = argument.type.removesuffix(")").partition("(")
     if kind != "tensor":
         message = f"'{argument.name}' is a {argument.type}; feed it from a 'python' probe"
-        raise JobError("bad_input", message)
+        raise JobError(ProbeFailure.BAD_INPUT, message)
     # An unknown rank and a scalar look alike here, so any shape may be given for either.
     shape = argument.shape or None
     return InputSpec(argument.name, _DTYPES.get(element, element), shape, None if shape else ())

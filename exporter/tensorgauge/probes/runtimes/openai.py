@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import urlsplit
 
+from tensorgauge.core.errors import JobError
 from tensorgauge.probes.client import Client
 from tensorgauge.probes.event_stream import Event, read_events
+from tensorgauge.probes.records import ProbeFailure, ServerRequest
 from tensorgauge.probes.runtime import Runtime
 from tensorgauge.probes.tokens import Exchange
-from tensorgauge.records.errors import JobError
-from tensorgauge.records.probe_runs import ServerRequest
 
 _PATHS = {"chat": "/chat/completions", "completions": "/completions", "embeddings": "/embeddings"}
 _ANSWER = ("content", "tool_calls", "function_call", "refusal")
@@ -54,7 +54,9 @@ class OpenAI(Runtime):
 
     def _read_embedding(self, seconds: float, reply: dict[str, Any]) -> Exchange:
         if not any(item.get("embedding") for item in _objects(reply.get("data"))):
-            raise JobError("bad_response", "the reply holds no embedding; check 'model' and 'api'")
+            raise JobError(
+                ProbeFailure.BAD_RESPONSE, "the reply holds no embedding; check 'model' and 'api'"
+            )
         self._served = reply
         return Exchange(finished=seconds)
 
@@ -72,12 +74,16 @@ class OpenAI(Runtime):
                 if not ending and (ending := choice.get("finish_reason")):
                     exchange.finished = event.arrived  # A later chunk of usage is no part of it.
         if ending in _BAD_ENDINGS:
-            raise JobError("bad_response", f"the server gave up with '{ending}'; see its log")
+            raise JobError(
+                ProbeFailure.BAD_RESPONSE, f"the server gave up with '{ending}'; see its log"
+            )
         if not exchange.token_chunks:
-            raise JobError("bad_response", "the reply holds no token; check 'prompt' and 'api'")
+            raise JobError(
+                ProbeFailure.BAD_RESPONSE, "the reply holds no token; check 'prompt' and 'api'"
+            )
         if not ending:
             message = "the stream was cut before its finish_reason; see the server's log"
-            raise JobError("bad_response", message)
+            raise JobError(ProbeFailure.BAD_RESPONSE, message)
         exchange.finished = max(exchange.finished, exchange.token_chunks[-1])
         return exchange
 
@@ -89,7 +95,7 @@ class OpenAI(Runtime):
         reply = self._client.parse(event.data)
         if event.name == "body":
             message = "the reply was not streamed, so it has no first token; check the proxy"
-            raise JobError("bad_response", message)
+            raise JobError(ProbeFailure.BAD_RESPONSE, message)
         return reply
 
     def inspect(self) -> None:

@@ -7,11 +7,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from typing import Any
 
-from tensorgauge.probes import host
+from tensorgauge.core.errors import JobError
+from tensorgauge.probes import machine
 from tensorgauge.probes.factory import Factory
 from tensorgauge.probes.failures import rejected_by
+from tensorgauge.probes.records import FallbackReason, ProbeFailure
 from tensorgauge.probes.runtime import Runtime
-from tensorgauge.records.errors import JobError
 
 _REPORTABLE = ("accelerator", "hardware", "precision", "input_shape", "version")
 _DEFERRED = (Awaitable, AsyncIterator, Iterator, Future)
@@ -35,7 +36,7 @@ class Python(Runtime):
         call, report = made if isinstance(made, tuple) and len(made) == 2 else (made, {})
         if not callable(call) or not isinstance(report, dict):
             message = f"{factory.name}() must return the call to time, not {type(made).__name__}"
-            raise JobError("load", message)
+            raise JobError(ProbeFailure.LOAD, message)
         self._call: Callable[[], object] = call
         self._accept(report)
         self._wait_for_devices(None)
@@ -47,13 +48,15 @@ class Python(Runtime):
                 arguments[name] = value
         if self.request.precision and "precision" not in arguments:
             message = f"'precision' is set, so {factory.name}() needs a parameter of that name"
-            raise JobError("load", message)
+            raise JobError(ProbeFailure.LOAD, message)
         return arguments
 
     def _accept(self, report: dict[str, object]) -> None:
         for name, value in report.items():
             if name not in _REPORTABLE:
-                raise JobError("load", f"a factory reports {', '.join(_REPORTABLE)}, not '{name}'")
+                raise JobError(
+                    ProbeFailure.LOAD, f"a factory reports {', '.join(_REPORTABLE)}, not '{name}'"
+                )
             setattr(self.facts, name, str(value))
         self.facts.accelerator = self.facts.accelerator.partition(":")[0]  # torch says cuda:0.
         self._require_accelerator()
@@ -61,7 +64,7 @@ class Python(Runtime):
     def _require_accelerator(self) -> None:
         wanted, used = self.request.accelerator, self.facts.accelerator
         if wanted and used not in ("", "unknown", wanted) and {wanted, used} != {"gpu", "cuda"}:
-            reason = "ran_on_cpu" if used == "cpu" else "rejected"
+            reason = FallbackReason.RAN_ON_CPU if used == "cpu" else FallbackReason.REJECTED
             raise JobError(reason, f"the call runs on {used}")
 
     def run(self) -> None:
@@ -103,7 +106,7 @@ class Python(Runtime):
             if facts.accelerator != "cpu":
                 facts.hardware = facts.hardware or torch.cuda.get_device_name()
         if not facts.accelerator:
-            is_possible = host.may_use_accelerator() or self._told == "npu"
+            is_possible = machine.may_use_accelerator() or self._told == "npu"
             facts.accelerator = (self._told or "unknown") if is_possible else "cpu"
         self._require_accelerator()
 

@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tensorgauge.core.errors import JobError
 from tensorgauge.probes.inputs import InputBuilder, InputSpec, free_if_negative
 from tensorgauge.probes.precision import dominant_precision
+from tensorgauge.probes.records import FallbackReason
 from tensorgauge.probes.runtime import Runtime
-from tensorgauge.records.errors import JobError
 
 os.environ["KERAS_BACKEND"] = "tensorflow"  # Read at import, and TensorFlow may import Keras.
 
@@ -45,7 +46,7 @@ class TensorFlow(Runtime):
             return "/CPU:0"
         if not (gpus := tf.config.list_physical_devices("GPU")):
             raise JobError(
-                "unavailable",
+                FallbackReason.UNAVAILABLE,
                 f"TensorFlow {tf.__version__} finds no GPU; check the driver, "
                 "or name the interpreter of another build with 'python'",
             )
@@ -120,7 +121,7 @@ class TensorFlow(Runtime):
         if not devices:
             self.facts.notes.append("TensorFlow can't show which device made int32 or text.")
         elif not any("GPU:" in device for device in devices):
-            raise JobError("ran_on_cpu", "TensorFlow computed every output on the CPU")
+            raise JobError(FallbackReason.RAN_ON_CPU, "TensorFlow computed every output on the CPU")
 
     def inspect(self) -> None:
         if self._device != "/CPU:0":

@@ -9,12 +9,13 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
+from tensorgauge.core.errors import JobError
 from tensorgauge.probes.factory import Factory
 from tensorgauge.probes.failures import rejected_by
 from tensorgauge.probes.inputs import Array, InputBuilder, InputSpec
 from tensorgauge.probes.precision import dominant_precision
+from tensorgauge.probes.records import FallbackReason, ProbeFailure
 from tensorgauge.probes.runtime import Runtime
-from tensorgauge.records.errors import JobError
 
 _FLOATS = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
@@ -36,7 +37,9 @@ class Torch(Runtime):
         if source and function.isidentifier():
             self._module = self._from_factory()
         elif self.request.arguments:
-            raise JobError("load", "'arguments' are for a factory; for a file, use 'inputs'")
+            raise JobError(
+                ProbeFailure.LOAD, "'arguments' are for a factory; for a file, use 'inputs'"
+            )
         elif _is_torchscript(path := self.model_path()):
             self._module = torch.jit.load(path, map_location=self._device).eval()
         else:
@@ -53,7 +56,7 @@ class Torch(Runtime):
         backend = torch.cuda if self._device == "cuda" else torch.backends.mps
         if not backend.is_available():
             raise JobError(
-                "unavailable",
+                FallbackReason.UNAVAILABLE,
                 f"torch {torch.__version__} finds no {self._device} device; check the driver, "
                 "or name the interpreter of another build with 'python'",
             )
@@ -72,7 +75,7 @@ class Torch(Runtime):
         module, inputs = made if isinstance(made, tuple) and len(made) == 2 else (made, None)
         if not isinstance(module, torch.nn.Module):
             message = f"{factory.name}() must return a torch.nn.Module, not {type(made).__name__}"
-            raise JobError("load", message)
+            raise JobError(ProbeFailure.LOAD, message)
         if isinstance(inputs, Mapping):
             self._examples = (), dict(inputs)
         elif inputs is not None:
@@ -98,7 +101,7 @@ class Torch(Runtime):
             self._module, torch.jit.ScriptModule | torch.fx.GraphModule
         ):
             if self._device != "cpu":
-                raise JobError("rejected", "torch quantises to int8 for the CPU only")
+                raise JobError(FallbackReason.REJECTED, "torch quantises to int8 for the CPU only")
             # In a container, since it replaces children but never the module that it is given.
             container = torch.nn.Sequential(self._module)
             torch.ao.quantization.quantize_dynamic(container, inplace=True)
@@ -148,7 +151,7 @@ def _is_torchscript(path: Path) -> bool:
         names = {name.partition("/")[2] for name in archive.namelist()}
     if "data.pkl" in names and "constants.pkl" not in names:
         raise JobError(
-            "load",
+            ProbeFailure.LOAD,
             f"{path.name} is a checkpoint from torch.save, which can't run without its code; "
             "export it with torch.export.save, or name a factory as in 'model.py:load'",
         )

@@ -7,10 +7,10 @@ from functools import cached_property, lru_cache
 
 from tensorgauge.scan.reading.branches import Branches
 from tensorgauge.scan.reading.conditions import MAX_CONDITION, Judge, Truth, truth_of_name
+from tensorgauge.scan.reading.file import Guard, SourceFile, guard_for
 from tensorgauge.scan.reading.kinds import Kind
 from tensorgauge.scan.reading.lexer import Cursor, Syntax
 from tensorgauge.scan.reading.patterns import compile_pattern
-from tensorgauge.scan.reading.source import Guard, Source, guard_for
 
 # Each alternative starts with a literal, which lets the engine skip ahead quickly.
 _TOKEN = compile_pattern(
@@ -44,7 +44,7 @@ _MACRO_DEPTH = 4
 _MAX_MACRO_HEAD = 160
 
 
-class CSource(Source):
+class CFile(SourceFile):
     def __init__(self, name: str, kind: Kind, text: str) -> None:
         super().__init__(name, kind, text)
         self._branches = Branches()

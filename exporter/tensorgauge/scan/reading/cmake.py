@@ -6,11 +6,11 @@ from functools import cached_property
 
 from tensorgauge.scan.reading.branches import Branches
 from tensorgauge.scan.reading.conditions import Judge, Truth
+from tensorgauge.scan.reading.file import Guard, SourceFile, guard_for
 from tensorgauge.scan.reading.kinds import Kind
 from tensorgauge.scan.reading.lexer import Syntax
 from tensorgauge.scan.reading.patterns import compile_pattern
 from tensorgauge.scan.reading.scripts import option_truth
-from tensorgauge.scan.reading.source import Guard, Source, guard_for
 
 _STRING = r'"(?:[^"\\]++|\\(?s:.))*+"?'
 _TOKEN = compile_pattern(
@@ -28,7 +28,7 @@ _OPERATORS = {"AND": "and", "OR": "or", "NOT": "not", "DEFINED": "", "(": "(", "
 _EQUALS = ("STREQUAL", "EQUAL", "MATCHES")
 
 
-class CMakeSource(Source):
+class CMakeFile(SourceFile):
     @staticmethod
     def syntax(kind: Kind) -> Syntax:
         return Syntax(_TOKEN)

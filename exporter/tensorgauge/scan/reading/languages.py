@@ -1,19 +1,19 @@
 """The reader for each kind of file."""
 
-from tensorgauge.scan.reading.c import CSource
-from tensorgauge.scan.reading.cmake import CMakeSource
+from tensorgauge.scan.reading.c import CFile
+from tensorgauge.scan.reading.cmake import CMakeFile
+from tensorgauge.scan.reading.file import SourceFile
 from tensorgauge.scan.reading.kinds import Kind
-from tensorgauge.scan.reading.python import PythonSource
-from tensorgauge.scan.reading.scripts import ScriptSource
-from tensorgauge.scan.reading.source import Source
+from tensorgauge.scan.reading.python import PythonFile
+from tensorgauge.scan.reading.scripts import ScriptFile
 
-_READERS: dict[Kind, type[Source]] = {
-    "python": PythonSource,
-    "c": CSource,
-    "cmake": CMakeSource,
-    "lock": Source,
+_READERS: dict[Kind, type[SourceFile]] = {
+    "python": PythonFile,
+    "c": CFile,
+    "cmake": CMakeFile,
+    "lock": SourceFile,
 }
 
 
-def read_source(name: str, kind: Kind, text: str) -> Source:
-    return _READERS.get(kind, ScriptSource)(name, kind, text)
+def read_source(name: str, kind: Kind, text: str) -> SourceFile:
+    return _READERS.get(kind, ScriptFile)(name, kind, text)

@@ -5,11 +5,11 @@ import weakref
 from collections.abc import Iterator
 from functools import cached_property
 
+from tensorgauge.scan.reading.file import Guard, SourceFile
 from tensorgauge.scan.reading.kinds import Kind
 from tensorgauge.scan.reading.lexer import FILL, Syntax
 from tensorgauge.scan.reading.patterns import compile_pattern
 from tensorgauge.scan.reading.python_guards import Guards
-from tensorgauge.scan.reading.source import Guard, Source
 from tensorgauge.scan.reading.statements import Statements
 
 
@@ -49,7 +49,7 @@ _ENDS_MODULE = ("raise ", "exit(", "\nassert ")
 _LOOK_BACK = 1000
 
 
-class PythonSource(Source):
+class PythonFile(SourceFile):
     @staticmethod
     def syntax(kind: Kind) -> Syntax:
         return Syntax(_TOKEN, _SKIP, "#", ('"""', "'''"))

@@ -7,9 +7,9 @@ from functools import cached_property
 from itertools import islice
 
 from tensorgauge.scan.reading.conditions import MAX_CONDITION, Judge, Truth, parse
+from tensorgauge.scan.reading.file import Guard, SourceFile, guard_for
 from tensorgauge.scan.reading.lexer import FILL
 from tensorgauge.scan.reading.python_facts import judge_fact, judge_name
-from tensorgauge.scan.reading.source import Guard, Source, guard_for
 from tensorgauge.scan.reading.statements import NONE, Statements
 
 _LEAVES = re.compile(r"(?:return|continue|break|pytest\.skip)\b|(?:sys\.)?exit\(0?\)")
@@ -38,7 +38,9 @@ _MAX_LOOKUPS = 200  # Each searches the whole file, so their number must not gro
 
 
 class Guards:
-    def __init__(self, source: Source, lines: Statements, resolve: Callable[[str], str]) -> None:
+    def __init__(
+        self, source: SourceFile, lines: Statements, resolve: Callable[[str], str]
+    ) -> None:
         self._source = source
         self._lines = lines
         self._resolve = resolve

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tensorgauge.scan.reading.file import SourceFile
 from tensorgauge.scan.reading.lexer import FILL
 from tensorgauge.scan.reading.patterns import compile_pattern
-from tensorgauge.scan.reading.python import PythonSource
-from tensorgauge.scan.reading.source import Source
+from tensorgauge.scan.reading.python import PythonFile
 
 _SPECIFIER = compile_pattern(
     r"(?:[\w-]{1,40}::)?([A-Za-z][\w.-]{0,99})(?![\w/:])"
@@ -48,8 +48,8 @@ class Requirement(NamedTuple):
     is_optional: bool
 
 
-def read_requirements(source: Source) -> list[Requirement]:
-    if isinstance(source, PythonSource):
+def read_requirements(source: SourceFile) -> list[Requirement]:
+    if isinstance(source, PythonFile):
         return list(_setup_script(source))
     readers = {"requirements": _lines, "toml": _toml, "lock": _lock, "yaml": _conda}
     found = list(readers[source.kind](source.bare)) if source.kind in readers else []
@@ -133,7 +133,7 @@ def _table_entry(position: int, name: str, value: str, is_optional: bool) -> Ite
         yield from _parse(position, text, is_optional=is_optional or "optional = true" in value)
 
 
-def _setup_script(source: PythonSource) -> Iterator[Requirement]:
+def _setup_script(source: PythonFile) -> Iterator[Requirement]:
     bare, statements = source.bare, source.statements
     owner = compile_pattern(
         r"\b(\w{1,60}+)(?:\[[^\]]{0,60}\])?[ \t]*(?:\+?=(?!=)|\.append|\.extend)"

@@ -11,10 +11,10 @@ from tensorgauge.scan.reading.conditions import (
     truth_of_name,
     truth_of_presence,
 )
+from tensorgauge.scan.reading.file import Guard, SourceFile, guard_for
 from tensorgauge.scan.reading.kinds import Kind
 from tensorgauge.scan.reading.lexer import Syntax
 from tensorgauge.scan.reading.patterns import compile_pattern
-from tensorgauge.scan.reading.source import Guard, Source, guard_for
 
 _QUOTED = r"""'[^'\n]{0,2000}+'|"(?:[^"\\\n]|\\.){0,2000}+\""""
 _COMMENT = r"(?<![^\s;])#(?!SBATCH|PBS|BSUB|\$ )[^\n]*"
@@ -51,7 +51,7 @@ _EQUALITY = compile_pattern(r"""\$[({]?(\w+)\S*\s+(==?|!=|=~|-eq|-ne)\s+([\w*"'.
 _CARRIES_ON = compile_pattern(r"\|\|(?!\s*[{(]?[^|]*\b(?:exit [1-9]|die|false))")
 
 
-class ScriptSource(Source):
+class ScriptFile(SourceFile):
     @staticmethod
     def syntax(kind: Kind) -> Syntax:
         """Quoted text stays code, as it may be a command. Only a `#` in it is passed over."""

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from tensorgauge.scan.model import Finding, Report, urgency
-from tensorgauge.scan.reports.wording import EFFORTS, count, facts, headline, notes
-from tensorgauge.text import printable
+from tensorgauge.scan.reports.wording import EFFORTS, facts, headline, notes
+from tensorgauge.text import counted, printable
 
 _SNIPPETS_PER_RULE = 3  # In one file. The other lines are listed by number.
 
@@ -42,7 +42,7 @@ def _change(findings: list[Finding]) -> Iterator[str]:
         yield from ("", code_block(finding.code_snippet))
     if rest := findings[_SNIPPETS_PER_RULE:]:
         numbers = ", ".join(str(finding.line) for finding in rest)
-        yield from ("", f"And {count(len(rest), 'more line')}: {numbers}.")
+        yield from ("", f"And {counted(len(rest), 'more line')}: {numbers}.")
 
 
 def escape(text: str) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from click import style
 
 from tensorgauge.scan.model import Finding, Report, urgency
-from tensorgauge.scan.reports.wording import EFFORTS, count, facts, headline, notes
-from tensorgauge.text import printable
+from tensorgauge.scan.reports.wording import EFFORTS, facts, headline, notes
+from tensorgauge.text import counted, printable
 
 _PLACES_PER_RULE = 8
 _WIDTH = 100
@@ -23,8 +23,8 @@ def render(report: Report, *, every_place: bool = False) -> str:
     if report.work and report.ruleset != "classic":
         lines.append(style("Work", bold=True))
         for work in report.work:
-            size = f"{count(work.findings, 'finding')} in {count(work.files, 'file')}"
-            lines.append(f"  {EFFORTS[work.effort]:<32}{size}, {count(work.blockers, 'blocker')}")
+            size = f"{counted(work.findings, 'finding')} in {counted(work.files, 'file')}"
+            lines.append(f"  {EFFORTS[work.effort]:<32}{size}, {counted(work.blockers, 'blocker')}")
         lines.append("")
     lines.append(style(headline(report), bold=True))
     lines += [f"  {name:<17}{printable(value, 400)}" for name, value in facts(report)]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from tensorgauge.records.scans import Effort
 from tensorgauge.scan.model import Finding, Reach, Report
+from tensorgauge.scan.records import Effort
 
 EFFORTS: dict[Effort, str] = {
     "rewrite": "Rewrite or replace",
@@ -25,10 +25,6 @@ REACHES: dict[Reach, str] = {
     "optional": "optional",
     "guarded": "never runs on AMD",
 }
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def headline(report: Report) -> str:

@@ -2,10 +2,10 @@
 
 import re
 
-from tensorgauge.records.scans import Severity
 from tensorgauge.scan.checks import Check, Hit, Words
 from tensorgauge.scan.reading.kinds import PYTHON, SCRIPTS, C
-from tensorgauge.scan.reading.scripts import ScriptSource
+from tensorgauge.scan.reading.scripts import ScriptFile
+from tensorgauge.scan.records import Severity
 
 # What a command line may go on with. A sentence, such as "nvcc not found", does not.
 _ARGUMENTS = (
@@ -81,7 +81,7 @@ def _matters(hit: Hit) -> bool:
 def _only_logs(hit: Hit) -> bool:
     """It prints for the record, and the script goes on whatever becomes of it."""
     source = hit.source
-    assert isinstance(source, ScriptSource)
+    assert isinstance(source, ScriptFile)
     if re.search(r"\becho\s[^;&|]*(?:\$\(|`)\s*$", hit.before):
         return True
     if hit.before.strip() or hit.after.partition("#")[0].strip() not in ("", "-L"):

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from tensorgauge.records.scans import SEVERITIES, Effort, Severity
 from tensorgauge.scan.checks import Check
+from tensorgauge.scan.records import SEVERITIES, Effort, Severity
 
 
 class Example(NamedTuple):

@@ -3,7 +3,7 @@
 import re
 
 from tensorgauge.scan.checks import Calls, Hit, Words
-from tensorgauge.scan.reading.c import CSource
+from tensorgauge.scan.reading.c import CFile
 from tensorgauge.scan.reading.kinds import PYTHON, C
 from tensorgauge.scan.rules.declaration import Rule, cu, py
 from tensorgauge.scan.rules.ptx import is_ptx
@@ -32,7 +32,7 @@ _WARP_NAMES = (
 def _holds_ptx(hit: Hit) -> bool:
     start = hit.end
     template = hit.source.text[start : start + 600].partition(");")[0]
-    if isinstance(hit.source, CSource) and (name := re.match(r"\s*(\w+)", template)):
+    if isinstance(hit.source, CFile) and (name := re.match(r"\s*(\w+)", template)):
         template = hit.source.string_macros.get(name[1], "") + template
     return is_ptx(" ".join(re.findall(r'"([^"]*)(?:"|$)', template)))
 
@@ -40,7 +40,7 @@ def _holds_ptx(hit: Hit) -> bool:
 def _has_narrow_mask(hit: Hit) -> bool | str:
     """For a macro that this file does not define, its name, so that the headers are asked."""
     source = hit.source
-    assert isinstance(source, CSource)
+    assert isinstance(source, CFile)
     mask = source.expand(next(iter(source.arguments(hit.start)), ""))
     return bool(_NARROW_MASK.fullmatch(mask)) or (mask.isidentifier() and mask)
 

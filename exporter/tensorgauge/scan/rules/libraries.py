@@ -3,13 +3,13 @@
 import re
 
 from tensorgauge.scan.checks import Includes, Needs, Words, imports
+from tensorgauge.scan.reading.file import SourceFile
 from tensorgauge.scan.reading.kinds import PYTHON, C
-from tensorgauge.scan.reading.source import Source
 from tensorgauge.scan.rules.commands import runs
 from tensorgauge.scan.rules.declaration import Example, Rule, cu, py, req, sh
 
 
-def _starts_nvml(source: Source) -> bool:
+def _starts_nvml(source: SourceFile) -> bool:
     """Then the call is the finding that matters. Otherwise the import stands for it."""
     return bool(re.search(r"nvmlInit\w*\s*\(|GPUtil\.", source.text))
 

@@ -2,8 +2,8 @@
 
 from tensorgauge.scan.rules import (
     builds,
+    classic_constructs,
     deployment,
-    familiar,
     headers,
     kernels,
     libraries,
@@ -12,7 +12,7 @@ from tensorgauge.scan.rules import (
 )
 
 TOPICS = {
-    "The classic ten, at their true severity": familiar.RULES,
+    "The classic ten, at their true severity": classic_constructs.RULES,
     "NVIDIA libraries": libraries.RULES,
     "Packages and wheels": packages.RULES,
     "PyTorch, Triton and Python code": pytorch.RULES,

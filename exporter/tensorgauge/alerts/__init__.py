@@ -1,0 +1,1 @@
+"""The Prometheus rules, and the files that `tensorgauge export` writes."""

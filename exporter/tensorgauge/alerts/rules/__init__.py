@@ -1,0 +1,15 @@
+"""One module a subject. Each group becomes a file."""
+
+from collections.abc import Callable, Iterable
+
+from tensorgauge.alerts.rules import health, latency, leaks, memory, migration, nodes
+from tensorgauge.alerts.writer import PrometheusRule, RuleWriter
+
+GROUPS: dict[str, Callable[[RuleWriter], Iterable[PrometheusRule]]] = {
+    "leaks": leaks.rules,
+    "memory": memory.rules,
+    "latency": latency.rules,
+    "migration": migration.rules,
+    "health": health.rules,
+    "nodes": nodes.rules,
+}

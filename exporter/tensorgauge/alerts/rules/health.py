@@ -1,0 +1,119 @@
+"""The GPUs' health, and the exporter's own."""
+
+from collections.abc import Iterator
+
+from tensorgauge.alerts.settings import HOUR, MINUTE
+from tensorgauge.alerts.writer import (
+    DURATION,
+    GPU,
+    NODE,
+    PERCENTAGE,
+    Alert,
+    PrometheusRule,
+    RuleWriter,
+)
+
+_GPU = f"{GPU} ({{{{ $labels.uuid }}}})"
+
+
+def rules(w: RuleWriter) -> Iterator[PrometheusRule]:
+    yield from _gpus(w)
+    yield from _exporter(w)
+
+
+def _gpus(w: RuleWriter) -> Iterator[PrometheusRule]:
+    health = w.settings.health
+    yield Alert(
+        "TensorgaugeGpuLost",
+        "critical",
+        "A GPU no longer answers.",
+        f"{_GPU} has not answered for at least {w.duration(2 * MINUTE)}.",
+        f"{w.metric('gpu_up')} == 0",
+        pending=2 * MINUTE,
+    )
+    codes = "|".join(map(str, health.reset_xids))
+    last_seen = w.metric("gpu_xid_last_seen_timestamp_seconds", f'xid=~"{codes}"')
+    yield Alert(
+        "TensorgaugeGpuXid",
+        "critical",
+        "A GPU reported an error that usually takes a reset.",
+        f"{_GPU} reported XID {{{{ $labels.xid }}}} {DURATION} ago.",
+        f"""
+        # Not the counter: a code's series begins at 1, and increase() would miss that.
+        # A range, since the series is withdrawn if the driver then hangs.
+        round(time() - last_over_time({last_seen}[{w.duration(HOUR)}])) < {w.seconds(HOUR)}
+        """,
+    )
+    yield Alert(
+        "TensorgaugeGpuRecoveryNeeded",
+        "critical",
+        "The driver asks for a GPU to be recovered.",
+        f"The driver's remedy for {_GPU} is: {{{{ $labels.action }}}}.",
+        w.metric("gpu_recovery_needed"),
+        pending=2 * MINUTE,
+    )
+    errors = w.metric("gpu_ecc_errors_total", 'type="uncorrectable"')
+    yield Alert(
+        "TensorgaugeGpuUncorrectableEcc",
+        "critical",
+        "A GPU's memory had errors that ECC could not correct.",
+        f"Uncorrectable errors on {_GPU} since its driver loaded: {{{{ $value }}}}.",
+        f"{errors} > 0",
+    )
+    hot = w.metric("gpu_throttled", 'reason=~".*thermal"')
+    window = w.duration(15 * MINUTE)
+    yield Alert(
+        "TensorgaugeGpuThermalThrottling",
+        "warning",
+        "Heat is slowing a GPU down.",
+        f"{_GPU} was throttled by heat for {PERCENTAGE} of the last {window}.",
+        f"max without (reason) (avg_over_time({hot}[{window}])) > {health.throttled_time:g}",
+        pending=5 * MINUTE,
+    )
+
+
+def _exporter(w: RuleWriter) -> Iterator[PrometheusRule]:
+    down_for = w.settings.health.down_for
+    yield Alert(
+        "TensorgaugeExporterDown",
+        "warning",
+        "An exporter can't be scraped, so none of its alerts can fire.",
+        f"{NODE} has not been scraped for at least {w.duration(down_for)}.",
+        f"""
+        up == 0 and on ({w.node()}) (
+          last_over_time({w.metric("build_info")}[{w.duration(HOUR)}])
+          or ALERTS{{alertname="TensorgaugeExporterDown"}}
+        )
+        """,
+        pending=down_for,
+    )
+    yield Alert(
+        "TensorgaugeSourceDown",
+        "warning",
+        "A source can't be sampled, so its series are withdrawn.",
+        f"The {{{{ $labels.source }}}} source of {NODE} has had no sample for at least "
+        f"{w.duration(down_for)}.",
+        f"{w.metric('source_up')} == 0",
+        pending=down_for,
+    )
+    yield Alert(
+        "TensorgaugeReloadFailed",
+        "warning",
+        "An exporter refused its new configuration.",
+        f"{NODE} still runs on the settings that it loaded {DURATION} ago.",
+        f"""
+        round(time() - {w.metric("config_last_reload_success_timestamp_seconds")})
+        and {w.metric("config_last_reload_successful")} == 0
+        """,
+        pending=5 * MINUTE,
+    )
+    # Nearly every machine has more processes than max_pids, and workloads still count them all.
+    omitted = w.metric("cap_omitted", 'cap!="max_pids"')
+    yield Alert(
+        "TensorgaugeSeriesDropped",
+        "info",
+        "A cap leaves things without series of their own.",
+        f"{NODE} leaves out {{{{ $value }}}} at its cap {{{{ $labels.cap }}}}.",
+        f"{omitted} > 0",
+        pending=30 * MINUTE,
+    )

@@ -1,0 +1,257 @@
+"""Memory apart from leaks: higher peaks, running out, OOMs and waste."""
+
+from collections.abc import Iterator
+
+from tensorgauge.alerts.rules.leaks import CONTAINER
+from tensorgauge.alerts.settings import HOUR, MINUTE
+from tensorgauge.alerts.writer import (
+    BYTES,
+    DURATION,
+    GPU,
+    NODE,
+    WORKLOAD,
+    Alert,
+    PrometheusRule,
+    RecordingRule,
+    RuleWriter,
+)
+
+_RUN_IS_NEW = "workload:tensorgauge_start_time_seconds:new_run"
+_NEW_FOR = 10 * MINUTE
+
+
+def rules(w: RuleWriter) -> Iterator[PrometheusRule]:
+    yield from _peaks(w)
+    yield from _running_out(w)
+    yield from _ooms(w)
+    yield from _waste(w)
+
+
+def _peaks(w: RuleWriter) -> Iterator[PrometheusRule]:
+    memory = w.settings.memory
+    workload = w.fleet("workload", "k8s_namespace")
+    new_for = w.duration(_NEW_FOR)
+    yield RecordingRule(
+        _RUN_IS_NEW,
+        f"""
+        max by ({workload}) (
+          {w.metric("workload_start_time_seconds", memory.workloads)}
+        ) > time() - {w.seconds(_NEW_FOR)}
+        """,
+    )
+    for title, metric, words in (
+        ("Memory", "resident_peak_bytes", "resident memory"),
+        ("GpuMemory", "gpu_memory_peak_bytes", "memory on one GPU"),
+    ):
+        peak = f"workload:tensorgauge_{metric}:max"
+        earlier = f"workload:tensorgauge_{metric}:earlier_runs"
+        series = w.metric(f"workload_{metric}", memory.workloads)
+        yield RecordingRule(peak, f"max by ({workload}) (\n  {series}\n)")
+        yield RecordingRule(
+            earlier,
+            f"""
+            # Taken when a run begins, and carried along while it lasts.
+            max_over_time({peak}[{w.duration(memory.peak_history)}] offset {new_for})
+              and {_RUN_IS_NEW}
+            or last_over_time({earlier}[{w.duration(HOUR)}])
+              and {peak}
+            """,
+        )
+        yield Alert(
+            f"Tensorgauge{title}PeakIncreased",
+            "info",
+            f"A workload's peak {words} is higher than in its earlier runs.",
+            f"The peak {words} of {WORKLOAD} is {BYTES} above that of any run in the "
+            f"{w.duration(memory.peak_history)} before this one.",
+            f"""
+            max_over_time({peak}[{new_for}]) - {earlier}
+              > {memory.peak_increase_bytes}
+              > {memory.peak_increase:g} * {earlier}
+            unless {_RUN_IS_NEW}
+            """,
+            lingering=HOUR,
+        )
+
+
+def _running_out(w: RuleWriter) -> Iterator[PrometheusRule]:
+    pod = w.node("k8s_namespace", "k8s_pod")
+    unreserved = f"{w.metric('gpu_memory_total_bytes')} - {w.metric('gpu_memory_used_bytes')}"
+    yield RecordingRule(
+        "container:tensorgauge_memory_bytes:headroom",
+        f"""
+        {w.metric("cgroup_memory_headroom_bytes")}
+        or
+        # A sidecar can't see its neighbour's cgroup, so the pod's largest process stands in for it.
+        {w.metric("container_memory_limit_bytes")}
+          - on ({pod}) group_left ()
+            max by ({pod}) ({w.metric("process_anonymous_bytes")})
+        """,
+    )
+    yield RecordingRule(
+        "gpu:tensorgauge_memory_bytes:headroom",
+        f"""
+        (
+          {unreserved} - {w.metric("gpu_memory_reserved_bytes")}
+          or {unreserved}
+        ) unless {w.metric("gpu_unified_memory")} == 1
+        or {w.metric("gpu_partition_memory_total_bytes")}
+          - {w.metric("gpu_partition_memory_used_bytes")}
+        """,
+    )
+    partition = "{{ with $labels.partition }} (partition {{ . }}){{ end }}"
+    for level, name, summary, subject in (
+        (
+            "container",
+            "TensorgaugeContainerMemoryRunningOut",
+            "A container will soon reach its memory limit.",
+            f"{CONTAINER} on {NODE} reaches its memory limit",
+        ),
+        (
+            "gpu",
+            "TensorgaugeGpuMemoryRunningOut",
+            "A GPU's memory will soon be full.",
+            f"{GPU}{partition} is full",
+        ),
+    ):
+        time_left = f"{level}:tensorgauge_memory_seconds:until_full"
+        yield from _time_left(w, time_left, f"{level}:tensorgauge_memory_bytes:headroom")
+        yield Alert(
+            name,
+            "warning",
+            summary,
+            f"At the present rate, {subject} in {DURATION}.",
+            f"round({time_left}) < {w.seconds(w.settings.memory.full_within)}",
+            pending=15 * MINUTE,
+            lingering=10 * MINUTE,
+        )
+
+
+def _time_left(w: RuleWriter, name: str, headroom: str) -> Iterator[RecordingRule]:
+    """The sooner of two estimates. Each takes the slower of two rates, which ignores a step."""
+    lost, direct, by_floor = f"{headroom}_lost", f"{name}_direct", f"{name}_by_floor"
+    lasting, current = (f"deriv({headroom}[{w.duration(t)}])" for t in (HOUR, 10 * MINUTE))
+    yield RecordingRule(
+        direct,
+        f"""
+        clamp_min({headroom}, 0) / -(
+          (
+            {lasting} > {current}
+            or {current}
+          ) < 0
+        )
+        """,
+    )
+    # Under a sawtooth the present rate keeps changing sign, and only the floor shows the trend.
+    seconds = w.settings.memory.leak_floor_window
+    window = w.duration(seconds)
+    yield RecordingRule(
+        lost,
+        f"""
+        max_over_time({headroom}[{window}] offset {window})
+          - max_over_time({headroom}[{window}]) > 0
+        and {headroom}
+        """,
+    )
+    yield RecordingRule(
+        by_floor,
+        f"""
+        {w.seconds(seconds)} * clamp_min(min_over_time({headroom}[{window}]), 0) / (
+          {lost} < {lost} offset {window}
+          or {lost} offset {window} and {lost}
+        )
+        """,
+    )
+    yield RecordingRule(name, f"{direct}\n  < {by_floor}\nor {by_floor}\nor {direct}")
+
+
+def _new_events(w: RuleWriter, counter: str, source: str) -> str:
+    """Unlike increase(), it is exact, and counts the events that a series was born with."""
+    series, window = w.metric(counter), w.duration(15 * MINUTE)
+    latest = f"last_over_time({series}[{window}])"
+    earlier = f"last_over_time({series}[{w.duration(HOUR)}] offset {window})"
+    source_up = w.metric("source_up", f'source="{source}"')
+    return f"""
+        # Born while its source was watching, so all of its count is news.
+        ({latest} > 0 unless {earlier})
+          and on ({w.node()}) {w.metric("build_info")} offset {window}
+          unless on ({w.node()}) {source_up} offset {window} == 0
+        or {latest} - min_over_time({series}[{window}]) > 0
+        # Back from a gap, as in a crash loop.
+        or {latest} - {earlier} > 0
+        """
+
+
+def _ooms(w: RuleWriter) -> Iterator[PrometheusRule]:
+    own, parents, hosts = (
+        f"{level}:tensorgauge_oom_kills:recent" for level in ("cgroup", "parent_cgroup", "instance")
+    )
+    yield RecordingRule(own, _new_events(w, "cgroup_oom_kills_total", "processes"))
+    yield RecordingRule(parents, _new_events(w, "cgroup_parent_oom_kills_total", "processes"))
+    yield RecordingRule(hosts, _new_events(w, "host_oom_kills_total", "processes"))
+    yield Alert(
+        "TensorgaugeOomKill",
+        "warning",
+        "The kernel killed a process for want of memory.",
+        f"OOM kills in {CONTAINER} on {NODE} in the last {w.duration(15 * MINUTE)}: "
+        "{{ $value }}.",
+        f"""
+        # All three count one kill. The closest to it speaks.
+        {own}
+        or on ({w.node()}) {parents}
+        or on ({w.node()}) (
+          # A machine's count says nothing about one sidecar's pod.
+          {hosts} unless on ({w.node()}) {w.metric("container_memory_limit_bytes")}
+        )
+        """,
+        pending=MINUTE,
+    )
+    yield Alert(
+        "TensorgaugeOutOfMemoryError",
+        "warning",
+        "A profiled program met an out-of-memory error, on a GPU or on the host.",
+        f"Out-of-memory errors in {WORKLOAD} (PID {{{{ $labels.pid }}}}) on {NODE} in the last "
+        f"{w.duration(15 * MINUTE)}: {{{{ $value }}}}.",
+        _new_events(w, "profile_ooms_total", "profiles"),
+    )
+
+
+def _waste(w: RuleWriter) -> Iterator[PrometheusRule]:
+    memory = w.settings.memory
+    held = w.metric("workload_gpu_memory_bytes", memory.workloads)
+
+    def idle(metric: str) -> str:
+        peak = f"max_over_time({w.metric(metric)}[{w.duration(5 * MINUTE)}])"
+        return f"{peak} < {memory.idle_utilization:g}"
+
+    share = w.metric("profile_allocator_fragmentation_ratio")
+    yield Alert(
+        "TensorgaugeAllocatorFragmented",
+        "info",
+        "Much of what a GPU allocator has reserved can be neither used whole nor released.",
+        f"The allocator of {WORKLOAD} (PID {{{{ $labels.pid }}}}) on {{{{ $labels.device }}}} of "
+        f"{NODE} has {BYTES} stranded in blocks that are partly in use.",
+        f"""
+        {w.metric("profile_allocator_reserved_bytes")}
+          * ({share} > {memory.fragmentation:g})
+          > {memory.fragmentation_bytes}
+        unless on ({w.node("writer")}) {w.metric("profile_ended")} == 1
+        """,
+        pending=30 * MINUTE,
+    )
+    yield Alert(
+        "TensorgaugeGpuHeldIdle",
+        "info",
+        "A workload holds GPU memory and does no work.",
+        f"{WORKLOAD} holds {BYTES} on {GPU}, and has been idle for at least "
+        f"{w.duration(memory.idle_for)}.",
+        f"""
+        {held} > {memory.idle_bytes}
+        and (
+          {idle("workload_gpu_utilization_ratio")}
+          # Some drivers don't tell a process's share.
+          or {held} and on ({w.node("uuid")})
+            {idle("gpu_utilization_ratio")}
+        )
+        """,
+        pending=memory.idle_for,
+    )

@@ -1,0 +1,118 @@
+"""Rules as values, the PromQL that all of them share, and their files."""
+
+import re
+import textwrap
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import yaml
+
+from tensorgauge.alerts.settings import MINUTE, RuleSettings
+
+_HEADER = (
+    "# Written by `tensorgauge export`. To change a threshold or a selector, see --settings.\n"
+)
+_UNITS = (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1))
+
+# For descriptions.
+BYTES = "{{ $value | humanize1024 }}B"
+DURATION = "{{ $value | humanizeDuration }}"
+PERCENTAGE = '{{ $value | printf "%.3f" | humanizePercentage }}'
+NODE = "{{ $labels.instance }}"
+GPU = f"GPU {{{{ $labels.gpu }}}} of {NODE}"
+WORKLOAD = "{{ with $labels.k8s_namespace }}{{ . }}/{{ end }}{{ $labels.workload }}"
+
+
+@dataclass(frozen=True)
+class RecordingRule:
+    name: str
+    expr: str
+
+
+@dataclass(frozen=True)
+class Alert:
+    name: str
+    severity: Literal["critical", "warning", "info"]
+    summary: str
+    description: str
+    expr: str
+    pending: float = 0
+    lingering: float = 0
+
+
+PrometheusRule = RecordingRule | Alert
+
+
+class RuleWriter:
+    def __init__(self, settings: RuleSettings) -> None:
+        self.settings = settings
+
+    def metric(self, name: str, *matchers: str) -> str:
+        inside = ", ".join(filter(None, (*matchers, self.settings.selector)))
+        return f"tensorgauge_{name}{{{inside}}}" if inside else f"tensorgauge_{name}"
+
+    def fleet(self, *labels: str) -> str:
+        """Labels for `by` and `on` that stay the same when a pod is replaced."""
+        return ", ".join(dict.fromkeys((*self.settings.fleet_labels, *labels)))
+
+    def node(self, *labels: str) -> str:
+        """Labels for `by` and `on` that name one daemon."""
+        return self.fleet("job", "instance", *labels)
+
+    def seconds(self, seconds: float) -> str:
+        return f"{seconds / self.settings.speed_up:.10g}"
+
+    def duration(self, seconds: float) -> str:
+        milliseconds = max(round(seconds * 1000 / self.settings.speed_up), 1)
+        unit, size = next((unit, size) for unit, size in _UNITS if milliseconds % size == 0)
+        return f"{milliseconds // size}{unit}"
+
+    def firing(self, alert: str) -> str:
+        """A range, so that it holds over a late evaluation or a restart of Prometheus."""
+        series = f'ALERTS{{alertname="{alert}", alertstate="firing"}}'
+        return f"last_over_time({series}[{self.duration(10 * MINUTE)}])"
+
+    def file(self, name: str, rules: Iterable[PrometheusRule]) -> str:
+        """One group, since only there does a rule run after the records that it reads."""
+        group = {
+            "name": f"tensorgauge-{name}",
+            "interval": self.duration(MINUTE),
+            "rules": [self._rule(rule) for rule in rules],
+        }
+        text = yaml.dump(
+            {"groups": [group]}, Dumper=_Dumper, sort_keys=False, width=100, allow_unicode=True
+        )
+        return _HEADER + re.sub(r"(?<!rules:)\n(?=  - (alert|record):)", "\n\n", text)
+
+    def _rule(self, rule: PrometheusRule) -> dict[str, object]:
+        expr = _Block(textwrap.dedent(rule.expr).strip() + "\n")
+        if isinstance(rule, RecordingRule):
+            return {"record": rule.name, "expr": expr}
+        waits = {"for": rule.pending, "keep_firing_for": rule.lingering}
+        notes = {"summary": rule.summary, "description": _Paragraph(rule.description)}
+        if self.settings.runbook_url:
+            notes["runbook_url"] = f"{self.settings.runbook_url}#{rule.name.lower()}"
+        return {
+            "alert": rule.name,
+            "expr": expr,
+            **{key: self.duration(seconds) for key, seconds in waits.items() if seconds},
+            "labels": {"severity": rule.severity},
+            "annotations": notes,
+        }
+
+
+class _Block(str):
+    style = "|"
+
+
+class _Paragraph(_Block):
+    style = ">"
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_block(self, text: _Block) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", str(text), text.style)
+
+
+_Dumper.add_multi_representer(_Block, _Dumper.represent_block)

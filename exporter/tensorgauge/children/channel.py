@@ -1,0 +1,92 @@
+"""The child's end of the protocol in `child.py`. Standard library only, Python 3.10."""
+
+import contextlib
+import fcntl
+import importlib
+import json
+import os
+import resource
+import select
+import signal
+import sys
+import threading
+import traceback
+
+from tensorgauge.core.errors import JobError, JobSkippedError, RunFailure
+from tensorgauge.text import safe_message
+
+_DISMISSAL_PATIENCE_MS = 1000
+
+
+class Channel:
+    def __init__(self, descriptor: int) -> None:
+        self._file = os.fdopen(descriptor, "w", encoding="ascii")
+
+    def result(self, value: object) -> None:
+        """Send a result made of JSON's types. A long-lived child sends many."""
+        self._send("result", value)
+
+    def progress(self, **fields: object) -> None:
+        self._send("progress", fields)
+
+    def failure(self, error: JobError) -> None:
+        kind = "skipped" if isinstance(error, JobSkippedError) else "failure"
+        self._send(kind, {"reason": error.reason, "message": safe_message(str(error))})
+
+    def _send(self, kind: str, value: object) -> None:
+        self._file.write(json.dumps({kind: value}, allow_nan=False) + "\n")
+        self._file.flush()
+
+
+def serve(folder: str, replies: int, lifeline: int) -> None:
+    os.set_inheritable(replies, False)
+    os.set_inheritable(lifeline, False)
+    _die_with_parent(lifeline)
+    _spare_the_neighbours()
+    channel = Channel(replies)
+    request = json.load(sys.stdin.buffer)
+    try:
+        importlib.import_module(f"tensorgauge.{folder}.child").work(request, channel)
+    except JobError as error:
+        channel.failure(error)
+    except MemoryError:
+        channel.failure(JobError(RunFailure.OUT_OF_MEMORY, "ran out of memory"))
+    except Exception as error:
+        traceback.print_exc()
+        channel.failure(JobError(RunFailure.ERROR, f"{type(error).__name__}: {error}"))
+    _wait_for_dismissal(replies)
+
+
+def _wait_for_dismissal(replies: int) -> None:
+    """While we live, the parent can find whatever we have started and left running."""
+    poller = select.poll()
+    poller.register(replies, 0)  # An error, which is always reported, means that it has closed.
+    poller.poll(_DISMISSAL_PATIENCE_MS)
+
+
+def _die_with_parent(lifeline: int) -> None:
+    if sys.platform == "linux":
+        # Have the kernel kill our group when the pipe closes. That needs no help from this
+        # process, which may by then be hung with the interpreter's lock held.
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+        poller = select.poll()
+        poller.register(lifeline, select.POLLIN)
+        if poller.poll(0):  # It closed while we were starting.
+            os.killpg(0, signal.SIGKILL)
+    else:
+
+        def watch() -> None:
+            os.read(lifeline, 1)
+            os.killpg(0, signal.SIGKILL)
+
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def _spare_the_neighbours() -> None:
+    # When memory runs out, the kernel should pick us before the workload beside us.
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+        file.write("1000")
+    # A model that crashes on every run must not fill the disk with core files.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -1,0 +1,198 @@
+"""One child process, and the parent's end of the protocol that `channel.py` speaks.
+
+The request is the child's standard input. Replies are lines of JSON on a descriptor of their own,
+since native libraries print to standard output. A third pipe, the lifeline, is never written: it
+closes when this process dies, however that happens, and the child's group dies with it.
+"""
+
+import contextlib
+import os
+import selectors
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tensorgauge.children.descendants import descendant_groups
+from tensorgauge.core.errors import JobError, Reason, RunFailure
+
+TERM_GRACE = 2.0
+KILL_GRACE = 1.0
+_POLL_INTERVAL = 0.1
+_SURVEY_INTERVAL = 2.0
+_SCRIPT = str(Path(__file__).with_name("tensorgauge_worker.py"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command:
+    argv: Sequence[str]  # The two descriptors' numbers are appended.
+    request: bytes  # Not in argv or the environment, where other processes could read it.
+    reasons: Sequence[Reason] = ()  # Those that it may give, besides a RunFailure.
+    directory: str | None = None
+    environment: Mapping[str, str] | None = None  # Added to ours.
+    max_reply_bytes: int = 1 << 20
+    show_output: bool = False  # The daemon's log never gets it: tracebacks quote source text.
+
+
+class CancelledError(Exception):
+    """The caller no longer wants the answer."""
+
+
+class NoAnswerError(JobError):
+    """The child ran out of time without a word, so only its parent can say what it was doing."""
+
+
+class Child:
+    """Use it from one thread. Only `stop_all` may be called from another."""
+
+    def __init__(self, command: Command) -> None:
+        self.reasons = {str(reason): reason for reason in (*RunFailure, *command.reasons)}
+        self._max_reply_bytes = command.max_reply_bytes
+        self._unsent = memoryview(command.request)
+        self._received = bytearray()
+        self._signalling = threading.Lock()
+        self._surveyed_at = time.monotonic()
+        with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
+            self._reply_pipe = ours.enter_context(contextlib.ExitStack())
+            self._replies, reply_end = _pipe(read_owner=self._reply_pipe, write_owner=theirs)
+            lifeline_end, _ = _pipe(read_owner=theirs, write_owner=ours)
+            self._selector = ours.enter_context(selectors.PollSelector())
+            output = 2 if command.show_output else subprocess.DEVNULL
+            self._process = subprocess.Popen(
+                [*command.argv, str(reply_end), str(lifeline_end)],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                cwd=command.directory,
+                env={**os.environ, **(command.environment or {})},
+                pass_fds=(reply_end, lifeline_end),
+                start_new_session=True,
+            )
+            assert self._process.stdin is not None
+            self._stdin = ours.enter_context(self._process.stdin)
+            self._descriptors = ours.pop_all()
+        self._groups = {self.pid}
+        os.set_blocking(self._stdin.fileno(), False)
+        self._selector.register(self._stdin, selectors.EVENT_WRITE)
+        self._selector.register(self._replies, selectors.EVENT_READ)
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def receive(self, deadline: float, cancelled: threading.Event | None = None) -> bytes:
+        """The next reply. Raises JobError if there is none by `deadline` on the monotonic clock."""
+        while (end := self._received.find(b"\n", 0, self._max_reply_bytes + 1)) < 0:
+            if len(self._received) > self._max_reply_bytes:
+                raise JobError(
+                    RunFailure.BAD_REPLY, f"the reply is over {self._max_reply_bytes:,} bytes"
+                )
+            # Asked before reading, so that a reply written just before the exit is not lost.
+            exited = self.reap()
+            if time.monotonic() - self._surveyed_at > _SURVEY_INTERVAL:
+                self.survey()
+            remaining = deadline - time.monotonic()
+            progressed = self._transfer(0 if exited else min(remaining, _POLL_INTERVAL))
+            if cancelled and cancelled.is_set():
+                raise CancelledError
+            if exited and not progressed:
+                raise _exit_error(self._process.returncode)
+            if remaining <= 0 and b"\n" not in self._received:
+                raise NoAnswerError(RunFailure.TIMEOUT, "no answer before the timeout")
+        line = bytes(self._received[:end])
+        del self._received[: end + 1]
+        return line
+
+    def _transfer(self, timeout: float) -> bool:
+        events = self._selector.select(max(timeout, 0))
+        for key, _ in events:
+            if key.fd != self._replies:
+                self._send()
+            elif chunk := os.read(self._replies, 1 << 16):
+                self._received += chunk
+            else:
+                self._selector.unregister(self._replies)
+        return bool(events)
+
+    def _send(self) -> None:
+        try:
+            self._unsent = self._unsent[self._stdin.write(self._unsent) or 0 :]
+        except BrokenPipeError:
+            self._unsent = memoryview(b"")
+        if not self._unsent:
+            self._selector.unregister(self._stdin)
+            self._stdin.close()
+
+    def reap(self) -> bool:
+        """Whether the child is gone. Never blocks: one stuck in a driver outlives even SIGKILL."""
+        return self._process.poll() is not None
+
+    def signal(self, number: int) -> bool:
+        """Signal the child and all that it started. Returns whether any of that is left."""
+        with self._signalling:
+            for group in list(self._groups):
+                try:
+                    os.killpg(group, number)
+                except (ProcessLookupError, PermissionError):  # macOS says EPERM of zombies.
+                    self._groups.remove(group)  # From now on, its number may be someone else's.
+            return bool(self._groups)
+
+    def survey(self) -> None:
+        """Note the descendants' groups now: when the child ends, nothing leads to them."""
+        self._surveyed_at = time.monotonic()
+        if not self.reap():
+            with self._signalling:
+                self._groups |= descendant_groups(self.pid)
+        self.signal(0)
+
+    def close(self, patience: float = 0.0) -> None:
+        """End the child, after `patience` seconds in which it may exit by itself."""
+        self.survey()
+        self._reply_pipe.close()  # A worker that has answered waits for this.
+        _wait_until(self.reap, patience)
+        stop_all([self])
+        self._descriptors.close()
+
+
+def stop_all(children: Collection[Child]) -> None:
+    """SIGTERM first, since SIGKILL in the middle of a driver call has frozen GPUs."""
+    for child in children:
+        child.survey()
+        child.signal(signal.SIGTERM)
+    _wait_until(lambda: all(c.reap() and not c.signal(0) for c in children), TERM_GRACE)
+    for child in children:
+        child.signal(signal.SIGKILL)
+    _wait_until(lambda: all(child.reap() for child in children), KILL_GRACE)
+
+
+def _wait_until(condition: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
+def _pipe(read_owner: contextlib.ExitStack, write_owner: contextlib.ExitStack) -> tuple[int, int]:
+    read_end, write_end = os.pipe()
+    read_owner.callback(os.close, read_end)
+    write_owner.callback(os.close, write_end)
+    return read_end, write_end
+
+
+def _exit_error(status: int) -> JobError:
+    if status == -signal.SIGKILL:
+        return JobError(RunFailure.KILLED, "killed by SIGKILL, most often because memory ran out")
+    if status < 0:
+        return JobError(
+            RunFailure.CRASH, f"ended by signal {-status} ({signal.strsignal(-status)})"
+        )
+    return JobError(RunFailure.CRASH, f"exited with status {status} before it answered")
+
+
+def worker_argv(folder: str, python: str | None = None) -> tuple[str, ...]:
+    """Starts a child that calls `work(request, channel)` in that folder's `child.py`."""
+    return (python or sys.executable, _SCRIPT, folder)

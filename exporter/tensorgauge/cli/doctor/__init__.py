@@ -1,1 +1,0 @@
-"""The checks of `tensorgauge doctor`. Each looks the way that the daemon would."""

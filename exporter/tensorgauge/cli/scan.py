@@ -1,0 +1,198 @@
+import gc
+import os
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+import msgspec
+
+from tensorgauge.core.deadline import deadline
+from tensorgauge.core.errors import InputError
+from tensorgauge.core.settings import parse_duration
+from tensorgauge.scan.baseline import failing, load_baseline
+from tensorgauge.scan.engine import scan
+from tensorgauge.scan.model import Report
+from tensorgauge.scan.options import ScanOptions
+from tensorgauge.scan.records import SEVERITIES
+from tensorgauge.scan.reports import json, markdown, sarif, text
+from tensorgauge.scan.settings import (
+    RuleChanges,
+    RulesetName,
+    is_git_url,
+    parse_git_ref,
+    parse_git_url,
+    parse_target,
+)
+from tensorgauge.scan.tree import LocalTree, Tree
+from tensorgauge.text import counted, format_seconds, printable
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_TOKEN_VARIABLE = "TENSORGAUGE_GIT_TOKEN"
+
+
+def _parse_severity(value: str) -> tuple[str, str]:
+    rule, _, severity = value.partition("=")
+    if severity.lower() not in SEVERITIES:
+        raise ValueError(f"expected RULE=SEVERITY, with one of {', '.join(SEVERITIES)}")
+    return rule.upper(), severity.lower()
+
+
+def _flag(*names: str, help: str) -> Callable[[Any], Any]:  # noqa: A002
+    return click.option(*names, is_flag=True, help=help)
+
+
+@click.command("scan")
+@click.argument("location", metavar="PATH|URL", required=False)
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json", "sarif", "markdown"]),
+    default="text",
+    show_default=True,
+)
+@click.option("--output", "-o", type=_FILE, help="Write the report to this file.")
+@click.option(
+    "--ruleset", type=click.Choice(get_args(RulesetName)), default="rocm", show_default=True
+)
+@click.option(
+    "--target", type=parse_target, default="any", metavar="GFX", help="One GPU, such as gfx942."
+)
+@click.option(
+    "--fail-on",
+    type=click.Choice([*SEVERITIES, "blocker"], case_sensitive=False),
+    help="Exit with 1 on a new finding this bad or worse.",
+)
+@click.option(
+    "--baseline", type=_FILE, metavar="REPORT", help="A JSON report whose findings are not new."
+)
+@click.option(
+    "--rules", "rules_file", type=_FILE, help="YAML with disable, severity and custom rules."
+)
+@click.option("--disable", multiple=True, metavar="RULE", help="Leave a rule out.")
+@click.option(
+    "--severity", type=_parse_severity, multiple=True, metavar="RULE=SEVERITY", help="Change one."
+)
+@click.option("--exclude", multiple=True, metavar="PATTERN", help="Skip paths, as in .gitignore.")
+@_flag("--no-gitignore", help="Read ignored files too.")
+@_flag("--include-info", help="Also show what works as it is, or never runs on AMD.")
+@_flag("--all", "every_place", help="List every place in the text report.")
+@click.option("--ref", type=parse_git_ref, metavar="REF", help="A URL's branch, tag or commit.")
+@click.option("--username", metavar="NAME", help="The user that the token belongs to.")
+@click.option("--token-file", metavar="FILE", help=f"A URL's token. Default: ${_TOKEN_VARIABLE}.")
+@click.option(
+    "--timeout", type=parse_duration, default="10m", show_default=True, metavar="DURATION"
+)
+@_flag("--no-cache", help="Neither read nor write the cache.")
+@_flag("--list-rules", help="List the rules and exit.")
+def command(location: str | None, **flags: Any) -> None:
+    """Find what stands between CUDA code and ROCm."""
+    options = _options(flags)
+    rules = options.active_rules()
+    if flags["list_rules"]:
+        for rule in rules.values():
+            click.echo(f"{rule.id:<9} {rule.severity:<9} {rule.title}")
+        return
+    if not location:
+        raise click.UsageError("Missing argument 'PATH|URL'.")
+    baseline = flags["baseline"] and load_baseline(flags["baseline"], options.ruleset)
+    gc.set_threshold(50_000)  # A scan makes many small objects, and next to no cycles.
+    seconds = flags["timeout"]
+    too_slow = InputError(f"the scan took more than {format_seconds(seconds)}; raise --timeout")
+    with deadline(seconds, too_slow), _open_tree(location, flags) as tree:
+        report = scan(tree, options, use_cache=not flags["no_cache"], progress=_progress)
+    if baseline:
+        baseline.mark(report)
+    _write(_render(report, options, flags), flags["output"])
+    for warning in report.warnings:
+        click.echo(f"Warning: {warning}", err=True)
+    if gate := flags["fail_on"]:
+        _apply_gate(report, gate)
+
+
+def _options(flags: dict[str, Any]) -> ScanOptions:
+    changes = RuleChanges()
+    if flags["rules_file"]:
+        from tensorgauge.config import load_settings
+
+        changes = load_settings(flags["rules_file"], RuleChanges)
+    disabled = [
+        name.upper() for names in flags["disable"] for name in names.replace(",", " ").split()
+    ]
+    return ScanOptions(
+        ruleset=flags["ruleset"],
+        target=flags["target"],
+        rules=msgspec.structs.replace(
+            changes,
+            disable=(*changes.disable, *disabled),
+            severity=changes.severity | dict(flags["severity"]),
+        ),
+        exclude=flags["exclude"],
+        gitignore=not flags["no_gitignore"],
+        include_info=flags["include_info"] or flags["fail_on"] == "info",
+    )
+
+
+def _open_tree(location: str, flags: dict[str, Any]) -> AbstractContextManager[Tree]:
+    if "://" not in location and (not is_git_url(location) or Path(location).exists()):
+        if flags["ref"] or flags["token_file"]:
+            raise InputError("--ref and --token-file go with a URL; for a local clone use file://")
+        return nullcontext(LocalTree(Path(location)))
+    from tensorgauge.scan.git import Remote, fetched
+
+    try:
+        url = parse_git_url(location)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    remote = Remote(
+        url=url,
+        ref=flags["ref"],
+        username=flags["username"],
+        token_file=flags["token_file"],
+        token_env=_TOKEN_VARIABLE if os.environ.get(_TOKEN_VARIABLE) else None,
+    )
+    if sys.stderr.isatty():
+        click.echo(f"Fetching {printable(url)}", err=True)
+    return fetched(remote, use_cache=not flags["no_cache"])
+
+
+def _progress(paths: list[str]) -> Iterable[str]:
+    if not sys.stderr.isatty():
+        return paths
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(paths, "Scanning", console=Console(stderr=True), transient=True)
+
+
+def _render(report: Report, options: ScanOptions, flags: dict[str, Any]) -> str | bytes:
+    match flags["output_format"]:
+        case "json":
+            return json.render(report)
+        case "sarif":
+            has_baseline = bool(flags["baseline"])
+            return json.render(
+                sarif.document(report, options.active_rules(), has_baseline=has_baseline)
+            )
+        case "markdown":
+            return markdown.render(report)
+    return text.render(report, every_place=flags["every_place"])
+
+
+def _write(rendered: str | bytes, output: Path | None) -> None:
+    if not output:
+        click.echo(rendered, color=False if os.environ.get("NO_COLOR") else None)
+        return
+    data = click.unstyle(rendered).encode() if isinstance(rendered, str) else rendered
+    try:
+        output.write_bytes(data + b"\n")
+    except OSError as error:
+        raise InputError(f"{output}: {error.strerror}") from None
+
+
+def _apply_gate(report: Report, gate: Any) -> None:
+    if failed := failing(report, None if gate == "blocker" else gate):
+        click.echo(f"Failed: {counted(len(failed), 'finding')} at or above '{gate}'.", err=True)
+        sys.exit(1)

@@ -1,0 +1,47 @@
+"""Everything that the daemon knows at one moment: what a scrape or the page renders."""
+
+from typing import Any, TypeVar
+
+import msgspec
+
+from tensorgauge.core.errors import Failure
+from tensorgauge.core.jobs import JobSettings, JobState
+
+SampleT = TypeVar("SampleT")
+SettingsT = TypeVar("SettingsT", bound=JobSettings)
+ResultT = TypeVar("ResultT")
+
+
+class SourceState(msgspec.Struct, frozen=True):
+    name: str
+    sample: object | None  # Withdrawn when the source fails or the sample grows old.
+    failure: Failure | None
+    duration: float | None
+    age: float | None  # Of the latest good sample, withdrawn or not.
+
+    @property
+    def up(self) -> bool:
+        return self.failure is None
+
+
+class ReloadState(msgspec.Struct, frozen=True, kw_only=True):
+    succeeded_at: float
+    error: str | None = None
+
+
+class DaemonState(msgspec.Struct, frozen=True, kw_only=True):
+    reload: ReloadState
+    sources: tuple[SourceState, ...] = ()
+    jobs: tuple[JobState[Any, Any], ...] = ()
+    clock_jumps: int = 0
+
+    def samples(self, kind: type[SampleT]) -> list[SampleT]:
+        return [source.sample for source in self.sources if isinstance(source.sample, kind)]
+
+    def sample(self, kind: type[SampleT]) -> SampleT | None:
+        return next(iter(self.samples(kind)), None)
+
+    def jobs_of(
+        self, settings: type[SettingsT], _result: type[ResultT]
+    ) -> list[JobState[SettingsT, ResultT]]:
+        return [job for job in self.jobs if isinstance(job.settings, settings)]

@@ -1,0 +1,69 @@
+"""What a feature hands the daemon. CONTRIBUTING.md builds one step by step."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from tensorgauge.children.supervisor import Supervisor
+from tensorgauge.core.http import View
+from tensorgauge.core.jobs import JobSettings
+from tensorgauge.core.markup import Html
+from tensorgauge.core.metrics import MetricGroup
+from tensorgauge.core.settings import Settings
+from tensorgauge.core.state import DaemonState
+
+ConfigT = TypeVar("ConfigT", bound=Settings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host:
+    """What the daemon lends a source to do its work with."""
+
+    procfs: Path
+    sysfs: Path
+    state: Callable[[], DaemonState]  # For the latest samples of other sources.
+    supervisor: Supervisor
+
+
+class Source(ABC, Generic[ConfigT]):
+    """Something that the daemon samples again and again, on a thread of its own."""
+
+    name: str
+    is_essential = False  # Then it starts first, and the daemon is not ready without its sample.
+
+    @abstractmethod
+    def interval(self, config: ConfigT) -> float:
+        """Seconds from one sample to the next."""
+
+    @abstractmethod
+    def sample(self, config: ConfigT) -> object | None:
+        """An immutable record, or None if there is nothing to report. May raise SourceError."""
+
+
+@dataclass(frozen=True)
+class JobPlan:
+    """A job that the configuration asks for, and how to run it once."""
+
+    kind: str
+    settings: JobSettings
+    queue: str  # Jobs in one queue take turns.
+    run: Callable[[Any, threading.Event], object]  # Takes the last result and a stop signal.
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind} {self.settings.name}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Feature(Generic[ConfigT]):
+    """All that the daemon, the web server and the configuration know of a feature."""
+
+    config: type[ConfigT]  # Its fields are the top-level keys of the file that the feature reads.
+    sources: Callable[[Host], Sequence[Source[ConfigT]]] = lambda _: ()
+    jobs: Callable[[ConfigT, Supervisor], Sequence[JobPlan]] = lambda *_: ()
+    metrics: Sequence[MetricGroup] = ()
+    section: Callable[[DaemonState], Html] | None = None  # Of the status page.
+    routes: Mapping[str, View] = field(default_factory=dict)

@@ -1,0 +1,10 @@
+"""GPUs as the daemon sees them: a source for each vendor, metrics and a section of the page."""
+
+from tensorgauge.feature import Feature
+from tensorgauge.gpu import metrics, page
+from tensorgauge.gpu.settings import GpuConfig
+from tensorgauge.gpu.source import gpu_sources
+
+FEATURE = Feature(
+    config=GpuConfig, sources=gpu_sources, metrics=[metrics.GROUP], section=page.section
+)

@@ -1,0 +1,34 @@
+"""Calls into NVML that fail one by one."""
+
+from typing import Any
+
+import pynvml
+
+NOT_SUPPORTED, NO_PERMISSION, NOT_FOUND, INSUFFICIENT_SIZE = 3, 4, 6, 7
+TIMEOUT, NO_FUNCTION, GPU_LOST, RESET_REQUIRED, WRONG_VERSION, DEPRECATED = 10, 13, 15, 16, 25, 26
+OPERATING_SYSTEM, GPU_NOT_FOUND, UNKNOWN = 17, 28, 999
+
+
+class NvmlCalls:
+    """Gives None in place of an error, and remembers the errors. Use it from one thread."""
+
+    def __init__(self) -> None:
+        self.status = 0  # Of the latest call.
+        self.errors: set[int] = set()
+
+    def __call__(self, names: str, *arguments: object) -> Any:
+        """Calls the first of the space-separated functions that this driver has."""
+        for name in names.split():
+            try:
+                result = getattr(pynvml, name)(*arguments)
+            except pynvml.NVMLError as error:
+                self.status = error.value
+            except (AttributeError, UnicodeDecodeError):  # Older bindings; a garbled string.
+                self.status = NO_FUNCTION
+            else:
+                self.status = 0
+                return result
+            self.errors.add(self.status)
+            if self.status not in (NO_FUNCTION, WRONG_VERSION, DEPRECATED):
+                break
+        return None

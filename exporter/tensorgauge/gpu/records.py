@@ -1,0 +1,164 @@
+"""What a driver says of its GPUs, and what the daemon makes of it.
+
+Units are bytes, seconds, watts, joules, hertz, degrees Celsius and ratios. None is unknown.
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+
+from tensorgauge.core.errors import Reason, RunFailure
+from tensorgauge.memory.identity import NO_IDENTITY, Identity
+from tensorgauge.memory.records import GpuHoldings
+
+
+class DriverFailure(Reason):
+    """Why a vendor's library can't be used."""
+
+    NO_LIBRARY = "no_library"
+    NO_DRIVER = "no_driver"
+    MISMATCH = "mismatch"
+    PERMISSION = "permission"
+    ACCESS_LOST = "access_lost"
+
+
+# All the reasons for which a vendor's source can be down.
+DRIVER_ERRORS = (*DriverFailure, RunFailure.TIMEOUT, RunFailure.CRASH, RunFailure.ERROR)
+DownReason = Literal["lost", "reset_required", "timeout", "error"]
+
+# Seconds that a new child gets beyond the timeout. Without persistence mode, its first call to
+# each GPU waits while the driver wakes it.
+WAKING_TIME = 15.0
+
+
+class _Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    pass
+
+
+class GpuProcess(_Record, frozen=True, kw_only=True):
+    """One process on one GPU, or on one partition of it."""
+
+    pid: int
+    pid_namespace: str = ""  # Empty if the PID means the same in our procfs; else whose it is.
+    partition: str = ""
+    kind: str = "compute"  # Or graphics, mps or drm; several are joined by "+".
+    memory: int | None = None
+    gtt: int | None = None
+    utilization: float | None = None
+
+
+class Partition(_Record, frozen=True, kw_only=True):
+    """A MIG GPU instance, or an AMD compute partition."""
+
+    id: str
+    uuid: str = ""
+    profile: str = ""
+    memory_used: int | None = None
+    memory_total: int | None = None
+
+
+class Device(_Record, frozen=True, kw_only=True):
+    """One physical GPU. One that is down keeps its names and loses its figures."""
+
+    uuid: str
+    index: int
+    model: str = ""
+    pci_bus_id: str = ""
+    down: DownReason | Literal[""] = ""
+    unified: bool | None = None
+    memory_used: int | None = None
+    memory_total: int | None = None
+    memory_reserved: int | None = None
+    gtt_used: int | None = None
+    gtt_total: int | None = None
+    utilization: float | None = None
+    memory_activity: float | None = None
+    temperatures: dict[str, float] = {}  # By sensor: gpu, hotspot, memory.
+    power: float | None = None
+    power_limit: float | None = None
+    energy: float | None = None
+    clocks: dict[str, float] = {}  # By clock: graphics, memory.
+    max_clocks: dict[str, float] = {}
+    throttled: dict[str, bool] = {}  # By reason.
+    ecc_errors: dict[str, int] = {}  # By type: correctable, uncorrectable.
+    remapped_rows: dict[str, int] = {}  # Likewise.
+    remap_pending: bool | None = None
+    remap_failed: bool | None = None
+    retired_pages: int | None = None
+    recovery_action: str | None = None
+    watches_xids: bool | None = None
+    partitions: tuple[Partition, ...] = ()
+    processes: tuple[GpuProcess, ...] | None = None
+
+
+class Xid(_Record, frozen=True, kw_only=True):
+    uuid: str
+    code: int
+    count: int
+    last_seen: float  # Unix seconds.
+
+
+class Reading(_Record, frozen=True, kw_only=True):
+    """A child's answer: one look at every GPU of its vendor."""
+
+    backend: str  # nvml, amdsmi or sysfs.
+    driver_version: str = ""
+    devices: tuple[Device, ...] = ()
+    xids: tuple[Xid, ...] = ()  # Those since the last reading.
+    # What limits this view, with the cure, by a name that can be a label.
+    limits: dict[str, str] = {}
+
+
+class GpuUser(_Record, frozen=True, kw_only=True):
+    process: GpuProcess
+    workload: str = ""  # Empty if the process is not one that we can see.
+    identity: Identity = NO_IDENTITY
+    memory_peak: int | None = None
+
+    @property
+    def key(self) -> tuple[int, str]:
+        return self.process.pid, self.process.pid_namespace
+
+
+class GpuWorkload(_Record, frozen=True, kw_only=True):
+    """A workload on one GPU. After its last process has left, the peak stays for the window."""
+
+    name: str
+    k8s_namespace: str = ""
+    processes: int | None = None
+    memory: int | None = None
+    memory_peak: int | None = None
+    gtt: int | None = None
+    utilization: float | None = None
+
+
+class Gpu(_Record, frozen=True, kw_only=True):
+    """A device, with who uses it and what it has been through."""
+
+    device: Device
+    memory_peak: int | None = None
+    unattributed: int | None = None
+    unattributed_by_partition: dict[str, int] = {}
+    users: tuple[GpuUser, ...] = ()
+    workloads: tuple[GpuWorkload, ...] = ()
+    xids: tuple[Xid, ...] = ()  # Since the daemon started.
+
+
+class GpuSample(GpuHoldings, frozen=True, kw_only=True):
+    """The sample of the source `nvidia` or `amd`."""
+
+    vendor: str
+    backend: str
+    driver_version: str = ""
+    limits: dict[str, str] = msgspec.field(default_factory=dict)
+    gpus: tuple[Gpu, ...] = ()
+    max_pids: int
+
+    def by_process(self) -> Iterator[tuple[tuple[int, str], int]]:
+        users = (user for gpu in self.gpus for user in gpu.users)
+        return ((user.key, (user.process.memory or 0) + (user.process.gtt or 0)) for user in users)
+
+    def by_workload(self) -> Iterator[tuple[tuple[str, str], int | None]]:
+        present = (each for gpu in self.gpus for each in gpu.workloads if each.processes)
+        return (((each.name, each.k8s_namespace), each.memory) for each in present)

@@ -1,0 +1,122 @@
+"""Samples of host memory. Sizes are bytes, and None is unknown."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
+
+import msgspec
+
+from tensorgauge.memory.identity import NO_IDENTITY, Identity
+
+NumberT = TypeVar("NumberT", int, float)
+
+OTHER = "other"
+TREND_POINTS = 100
+TREND_STEP = 3.0  # Seconds.
+
+
+class Usage(msgspec.Struct, frozen=True, kw_only=True):
+    """What a process uses, or the sum over a workload."""
+
+    resident: int
+    virtual: int
+    shared: int | None
+    swap: int | None
+    threads: int | None
+    start_time: float  # Unix seconds. For a workload, that of its oldest process.
+
+    @property
+    def anonymous(self) -> int | None:
+        return None if self.shared is None else self.resident - self.shared
+
+
+class ProcessSample(msgspec.Struct, frozen=True, kw_only=True):
+    pid: int
+    workload: str
+    identity: Identity = NO_IDENTITY
+    usage: Usage
+    resident_peak: int
+    cpu_seconds: float | None
+
+
+class WorkloadSample(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    k8s_namespace: str = ""
+    pids: tuple[int, ...]
+    usage: Usage | None  # None while it has no process.
+    resident_peak: int | None
+    cpu_seconds: float | None  # Includes processes that have ended, so it never falls.
+    trend: Sequence[float] = ()  # The highest resident size in each recent TREND_STEP.
+
+
+class CgroupSample(msgspec.Struct, frozen=True, kw_only=True):
+    path: str
+    workload: str  # The largest one in it.
+    identity: Identity = NO_IDENTITY
+    usage: int | None = None
+    working_set: int | None = None
+    limit: int | None = None  # The tightest of its own and its ancestors'.
+    headroom: int | None = None
+    oom_kills: int | None = None
+
+
+class ParentKills(msgspec.Struct, frozen=True):
+    path: str
+    identity: Identity
+    kills: int
+
+
+class CgroupsSample(msgspec.Struct, frozen=True, kw_only=True):
+    cgroups: tuple[CgroupSample, ...] = ()
+    parent_oom_kills: tuple[ParentKills, ...] = ()
+    omitted: int = 0
+
+
+class MemorySample(msgspec.Struct, frozen=True, kw_only=True):
+    processes: tuple[ProcessSample, ...]
+    workloads: tuple[WorkloadSample, ...]
+    cgroups: CgroupsSample
+    host_oom_kills: int | None
+    omitted_processes: int
+    omitted_workloads: int
+
+
+class Proportional(msgspec.Struct, frozen=True):
+    pss: int | None
+    uss: int
+
+
+class ProportionalSample(msgspec.Struct, frozen=True, kw_only=True):
+    processes: dict[tuple[int, float], Proportional]  # By PID and start time.
+    workloads: dict[tuple[str, str], Proportional]  # By name and namespace.
+
+
+class KubernetesSample(msgspec.Struct, frozen=True, kw_only=True):
+    container: Identity | None = None
+    memory_limit: int | None = None
+
+
+class GpuHoldings(msgspec.Struct, frozen=True, kw_only=True):
+    """A sample that says who holds GPU memory. Through it, host memory need not know of GPUs."""
+
+    def by_process(self) -> Iterator[tuple[tuple[int, str], int]]:
+        """By PID and its namespace, which is empty if the PID means the same in our procfs."""
+        raise NotImplementedError
+
+    def by_workload(self) -> Iterator[tuple[tuple[str, str], int | None]]:
+        """By name and Kubernetes namespace. Like a process, one comes up once for each GPU."""
+        raise NotImplementedError
+
+
+def largest_holders(samples: Iterable[GpuHoldings], cap: int) -> tuple[set[tuple[int, str]], int]:
+    """The processes that hold most over all GPUs, and how many others there are."""
+    held: Counter[tuple[int, str]] = Counter()
+    for sample in samples:
+        for process, size in sample.by_process():
+            held[process] += size
+    return {process for process, _ in held.most_common(cap)}, max(len(held) - cap, 0)
+
+
+def total(values: Sequence[NumberT | None]) -> NumberT | None:
+    """None unless all are known: a sum with a part missing would be a wrong number."""
+    return None if not values or None in values else sum(filter(None, values))

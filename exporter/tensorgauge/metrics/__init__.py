@@ -1,1 +1,0 @@
-"""The catalog of metrics, and the turning of a snapshot into a scrape."""

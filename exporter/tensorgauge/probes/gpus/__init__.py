@@ -1,0 +1,1 @@
+"""Finds a probe a GPU on which it disturbs nobody."""

@@ -1,0 +1,1 @@
+"""What `tensorgauge probe` prints."""

@@ -1,0 +1,128 @@
+"""Profiles from inside programs. Sizes are bytes, and None is unknown.
+
+`Profile` and its parts are also the schema of a snapshot file, so they carry its limits.
+"""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from tensorgauge.memory.identity import NO_IDENTITY, Identity
+from tensorgauge.profiler import handover
+
+_LARGEST = (1 << 63) - 1
+Label = Annotated[str, Meta(max_length=handover.MAX_LABEL_LENGTH)]
+Amount = Annotated[int, Meta(ge=0, le=_LARGEST)]
+Change = Annotated[int, Meta(ge=-_LARGEST, le=_LARGEST)]
+Seconds = Annotated[float, Meta(ge=0)]
+_PER_DEVICE = Meta(max_length=handover.MAX_DEVICES)
+
+Rejection = Literal["unreadable", "not_regular", "too_large", "malformed", "version"]
+
+
+class WriterProcess(msgspec.Struct, frozen=True, kw_only=True):
+    """A profiled process, as it sees itself."""
+
+    pid: Amount
+    pid_namespace: Amount  # The inode of /proc/self/ns/pid; 0 without /proc.
+    start_ticks: Amount  # Since boot. Without /proc, Unix milliseconds.
+    boot_id: Label = ""
+    program: Label = ""
+    rank: Amount | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.pid_namespace}-{self.pid}-{self.start_ticks}"
+
+
+class Allocator(msgspec.Struct, frozen=True, kw_only=True):
+    reserved: Amount | None = None
+    inactive_split: Amount | None = None  # Free, but in a block that is partly in use.
+    retries: Amount | None = None
+    ooms: Amount | None = None
+
+    @property
+    def fragmentation(self) -> float | None:
+        if self.inactive_split is None or not self.reserved:
+            return None
+        return self.inactive_split / self.reserved
+
+
+class DeviceProfile(msgspec.Struct, frozen=True, kw_only=True):
+    name: Label  # cpu, cuda:0, mps, GPU:0, gpu:0
+    framework: Label = ""
+    uuid: Label = ""
+    used: Amount  # Resident on the CPU; allocated elsewhere.
+    peak: Amount
+    exact: bool = False
+    allocator: Allocator | None = None
+
+
+class ScopeOnDevice(msgspec.Struct, frozen=True, kw_only=True):
+    device: Label
+    peak: Amount
+    peak_increase: Amount
+    last_peak_increase: Amount | None = None  # None until a call has ended.
+    net_change: Change | None = None
+
+
+class ScopeProfile(msgspec.Struct, frozen=True, kw_only=True):
+    name: Label
+    calls: Amount
+    seconds: Seconds
+    open: Amount = 0
+    ooms: Amount = 0
+    memory: Annotated[tuple[ScopeOnDevice, ...], _PER_DEVICE] = ()
+
+
+class TensorsOfShape(msgspec.Struct, frozen=True, kw_only=True):
+    shape: Label
+    dtype: Label
+    count: Amount
+    bytes: Amount
+
+
+class TensorsOnDevice(msgspec.Struct, frozen=True, kw_only=True):
+    device: Label
+    count: Amount
+    bytes: Amount
+    largest: Annotated[tuple[TensorsOfShape, ...], Meta(max_length=handover.MAX_TENSOR_GROUPS)] = ()
+
+
+class Profile(msgspec.Struct, frozen=True, kw_only=True):
+    """One snapshot file."""
+
+    format_version: int
+    process: WriterProcess
+    exited: bool = False
+    ooms: Amount = 0
+    devices: Annotated[tuple[DeviceProfile, ...], _PER_DEVICE] = ()
+    scopes: Annotated[tuple[ScopeProfile, ...], Meta(max_length=handover.MAX_SCOPES + 1)] = ()
+    tensors: Annotated[tuple[TensorsOnDevice, ...], _PER_DEVICE] = ()
+
+
+class Owner(msgspec.Struct, frozen=True, kw_only=True):
+    """Whose a profile is, in the daemon's terms."""
+
+    pid: int
+    workload: str
+    identity: Identity = NO_IDENTITY
+    pid_namespace: str = ""  # Set if `pid` is not of the namespace that the daemon sees.
+    joined: bool = False  # The daemon has seen this very process among its own.
+
+
+class WriterSample(msgspec.Struct, frozen=True, kw_only=True):
+    profile: Profile
+    owner: Owner
+    age: float  # Of the snapshot.
+    ended: bool
+    stalled: bool = False  # Alive, but it has stopped writing, so its levels are not current.
+    outside_allocator: dict[str, int] = {}  # By device.
+
+
+class ProfilesSample(msgspec.Struct, frozen=True, kw_only=True):
+    writers: tuple[WriterSample, ...] = ()
+    rejected: dict[Rejection, int] = {}
+    omitted_writers: int = 0
+    omitted_scopes: int = 0

@@ -1,1 +1,0 @@
-"""The typed values and settings that pass between the other packages."""

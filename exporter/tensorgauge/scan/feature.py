@@ -1,0 +1,44 @@
+"""Scans as the daemon sees them: a job for each, metrics, a section of the page and a route."""
+
+import threading
+from functools import partial
+
+import msgspec
+
+from tensorgauge.children.child import Command, worker_argv
+from tensorgauge.children.supervisor import Supervisor
+from tensorgauge.feature import Feature, JobPlan
+from tensorgauge.scan import metrics, page, routes
+from tensorgauge.scan.records import ScanFailure, ScanSummary
+from tensorgauge.scan.settings import ScansConfig, ScanSettings
+
+# Holds the served findings even if every character of them needs JSON's longest escape.
+_MAX_REPLY_BYTES = 3 << 20
+
+
+def run_scan(
+    supervisor: Supervisor, settings: ScanSettings, _last: object, cancelled: threading.Event
+) -> ScanSummary:
+    command = Command(
+        argv=worker_argv("scan"),
+        request=msgspec.json.encode(settings),
+        reasons=list(ScanFailure),
+        max_reply_bytes=_MAX_REPLY_BYTES,
+    )
+    role = f"scan {settings.name}"
+    return supervisor.run(role, command, ScanSummary, timeout=settings.timeout, cancelled=cancelled)
+
+
+def _jobs(config: ScansConfig, supervisor: Supervisor) -> list[JobPlan]:
+    return [
+        JobPlan("scan", scan, "scans", partial(run_scan, supervisor, scan)) for scan in config.scans
+    ]
+
+
+FEATURE = Feature(
+    config=ScansConfig,
+    jobs=_jobs,
+    metrics=[metrics.GROUP],
+    section=page.section,
+    routes={routes.PATH: routes.findings_response},
+)

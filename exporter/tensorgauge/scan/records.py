@@ -1,0 +1,62 @@
+"""The summary of a scan that the daemon keeps, and the terms in which it is given."""
+
+from typing import Literal
+
+import msgspec
+
+from tensorgauge.core.errors import Reason
+
+Severity = Literal["critical", "high", "medium", "low", "info"]
+Effort = Literal["rewrite", "edit", "swap", "configure", "review"]
+SEVERITIES: tuple[Severity, ...] = ("critical", "high", "medium", "low", "info")
+EFFORTS: tuple[Effort, ...] = ("rewrite", "edit", "swap", "configure", "review")
+MAX_SERVED_FINDINGS = 200
+
+
+class ScanFailure(Reason):
+    """Why a scan failed, beyond what can happen to any child."""
+
+    BAD_INPUT = "bad_input"
+    FETCH = "fetch"
+    LIMIT = "limit"
+
+
+class RuleCount(msgspec.Struct, frozen=True):
+    rule: str
+    severity: Severity
+    findings: int
+    blockers: int = 0
+
+
+class ServedFinding(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    severity: Severity
+    blocker: bool
+    file: str
+    line: int
+    code_snippet: str | None = None  # Only with `serve_snippets`.
+
+
+class RuleAdvice(msgspec.Struct, frozen=True, kw_only=True):
+    title: str
+    rocm_fix: str
+    effort: Effort
+
+
+class ScanSummary(msgspec.Struct, frozen=True, kw_only=True):
+    score: int | None  # None when no file was of a kind that the rules read.
+    label: str | None
+    files_scanned: int
+    counts: tuple[RuleCount, ...]  # Every severity that each rule can give, zeros included.
+    blockers: int = 0
+    rocm_build_path: bool | None = None  # The classic rules don't look.
+    commit: str | None = None
+    files_skipped: dict[str, int] = {}
+    work: dict[Effort, int] = {}
+    findings: tuple[ServedFinding, ...] = ()  # The worst first, at most MAX_SERVED_FINDINGS.
+    advice: dict[str, RuleAdvice] = {}  # By rule, for those findings.
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def total_findings(self) -> int:
+        return sum(count.findings for count in self.counts)

@@ -2,12 +2,21 @@ from subprocess import CalledProcessError, TimeoutExpired
 
 import pytest
 
-from tensorgauge.text import format_bytes, format_seconds, printable, safe_message
+from tensorgauge.text import decode, format_bytes, format_seconds, printable, safe_message
 
 
 def test_printable_text_has_no_escapes_line_breaks_or_surrogates():
     assert printable("a\x1b[2J\n\udcff\u202eb") == "a\ufffd[2J \ufffd\ufffdb"
     assert printable("x" * 9, limit=4) == "xxx…"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_every_unicode_encoding_and_line_end_gives_the_same_text(encoding):
+    assert decode("a = '模型'\r\nb\rc\n".encode(encoding)) == "a = '模型'\nb\nc\n"
+
+
+def test_a_stray_byte_changes_no_other_character():
+    assert decode("café ".encode() + b"\x92 " + "模型".encode()) == "café \u2019 模型"
 
 
 def test_a_message_loses_the_credentials_in_its_urls():

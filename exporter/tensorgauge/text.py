@@ -1,17 +1,10 @@
 """Text that comes from outside: decoding it, and making it safe to show. Standard library only."""
 
 import codecs
+import json
 import re
 from collections.abc import Iterable
 
-# UTF-32 goes first: its little-endian mark starts with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 # Control characters, line separators, and the marks that reorder what a terminal or page shows.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _URL_USER = re.compile(r"(?<=://)(?:[^\s/:]*:\S*|[^\s/]*)@")  # A password may hold a slash.
@@ -20,32 +13,20 @@ _COMMAND = re.compile(r"Command '\W{0,2}?([\w./-]+).*?(?= (?:returned non|timed 
 _URL_QUERY = re.compile(r"(://[^\s?]{0,2000})\?[^\s'\"]+")
 
 
+# Guessing an encoding for a whole file misreads short ones, and any with a single stray byte.
+codecs.register_error(
+    "tensorgauge.cp1252",
+    lambda bad: (bad.object[bad.start : bad.end].decode("cp1252", "replace"), bad.end),  # type: ignore[attr-defined]
+)
+
+
 def decode(data: bytes) -> str | None:
-    """A file's text with `\\n` for every kind of line end, or None if it is binary."""
-    encoding = _declared_encoding(data)
-    if encoding:
-        text = data.decode(encoding, "replace")
-    else:
-        try:
-            text = data.decode()
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", "replace")
-    if "\0" in text:
-        return None
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    """UTF-8, UTF-16 or UTF-32 with `\\n` for each line end, or None if it is binary.
 
-
-def _declared_encoding(data: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # UTF-16 without a mark: in mostly ASCII text, every other byte is zero.
-    even, odd = data[0:512:2], data[1:512:2]
-    if odd.count(0) * 2 > len(odd) and 0 not in even:
-        return "utf-16-le"
-    if even.count(0) * 2 > len(even) and 0 not in odd:
-        return "utf-16-be"
-    return None
+    A byte that is not valid there is read as Windows-1252, and changes no other character.
+    """
+    text = data.decode(json.detect_encoding(data), "tensorgauge.cp1252")
+    return None if "\0" in text else text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def printable(text: str, limit: int = 200) -> str:

@@ -81,6 +81,24 @@ def test_anchors_and_merges_are_followed_and_can_be_overridden(load):
     assert [(job.every, job.timeout) for job in config.scans] == [(3600, 5), (7200, 5)]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_stray_byte_in_a_comment_leaves_the_names_whole(load, encoding):
+    text = "scans: [{name: 模型”é, path: ., every: 1h}]\n"
+    assert load(text.encode(encoding) + b"# it\x92s\n") == load(text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("name", ["€", "ñ", "ÉÉÉ µs", "½ …"])
+def test_a_short_file_is_not_taken_for_another_encoding(load, encoding, name):
+    text = f"# {name}\nscans: [{{name: {name}, path: ., every: 1h}}]"
+    assert load(text.encode(encoding)).scans[0].name == name
+
+
+def test_an_anchor_may_be_named_again(load):
+    config = load("x-a: [&t 1h, &t 2h]\n" + scan("every: *t"))
+    assert config.scans[0].every == 7200
+
+
 def test_relative_paths_start_at_the_file(load, tmp_path):
     config = load(EXAMPLE + "  - {name: near, path: ./src, every: 1h}\n")
     assert config.scans[1].path == str(tmp_path / "src")
@@ -130,7 +148,8 @@ def test_relative_paths_start_at_the_file(load, tmp_path):
         ("```yaml\nscans: []\n```", ":1: not valid YAML: a Markdown fence"),
         ("scans: []\n---\nprobes: []", ":3: a second document"),
         ("scans: !!python/object:os.system x", "tags are not supported"),
-        ("x-a: &a [*a]", "has no anchor before it"),
+        ("x-a: &a [*a]", "nested deeper than the limit of 32 levels"),
+        ("scans: *a", ":1: not valid YAML: found undefined alias 'a'; its anchor must come before"),
         ('scans:\n- path: "C:\\U20261225"', ":2: not valid YAML: a bad escape"),
         ("processes: {workloads: [{name: a, cmdline: '[[:digit:]]'}]}", r"use \d"),
         ("kubernetes: {api_url: 'http://:pw@host'}", "api_url: expected https://HOST:PORT"),

@@ -11,7 +11,7 @@ from tensorgauge.core.errors import InputError
 from tensorgauge.probes.arguments import probe_settings
 from tensorgauge.probes.gate import read_baseline, run_gate
 from tensorgauge.probes.records import Measurement, ModelInfo
-from tensorgauge.probes.statistics import summarise
+from tensorgauge.probes.timings import summarise
 from tests.support import REPOSITORY
 from tests.support.daemon import run_cli
 from tests.support.hub_models import BERT_NER, MINILM, need_model

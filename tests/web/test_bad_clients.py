@@ -68,7 +68,8 @@ def test_200_bad_clients_take_no_thread_and_little_memory(daemon, cleanup, hands
     [
         (b"GET /" + b"a" * 70_000 + b" HTTP/1.1\r\n\r\n", 431),
         (b"GET / HTTP/1.1\r\n" + b"A: b\r\n" * 101 + b"\r\n", 431),
-        (b"POST /metrics HTTP/1.1\r\nContent-Length: " + b"9" * 5000 + b"\r\n\r\n", 413),
+        (b"POST /metrics HTTP/1.1\r\nContent-Length: " + b"9" * 5000 + b"\r\n\r\n", 400),
+        (b"POST /metrics HTTP/1.1\r\nContent-Length: 99999\r\n\r\n", 413),
         (b"POST /metrics HTTP/1.1\r\nContent-Length: -1\r\n\r\n", 400),
         (b"GET / HTTP/1.1\r\nno colon\r\n\r\n", 400),
         (b"\xff\0\r\n\r\n", 400),
@@ -93,7 +94,7 @@ def test_a_client_that_reads_to_the_end_sees_tls_closed_properly(daemon, pipelin
         client.sendall(get(basic()) + pipelined)
         with client.makefile("rb") as reply:
             head, _, body = reply.read().partition(b"\r\n\r\n")
-    assert b"Content-Length: %d\r\nConnection: close" % len(body) in head
+    assert {b"Content-Length: %d" % len(body), b"Connection: close"} <= set(head.split(b"\r\n"))
 
 
 @pytest.fixture

@@ -3,9 +3,13 @@
 Scalars stay text. Only the schema knows whether `no` or `3.10` is a name, a switch or a number.
 """
 
+import itertools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -16,6 +20,9 @@ MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 MAX_NODES = 100_000  # With every alias expanded.
 
+_UNQUOTED = "unquoted"  # The tag that our loader gives to a scalar with neither quotes nor a tag.
+_STANDARD_TAG = re.compile("tag:yaml.org,2002:[a-z]+")
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _LAYOUT_SPACE = re.compile(r"^[ \u00a0]*+-?[ \u00a0]+|^[ \u00a0]+|:\u00a0+", re.MULTILINE)
 
@@ -32,8 +39,6 @@ class Node:
     value: "str | list[Node] | dict[str, Node]"
     plain: bool = False  # A scalar without quotes.
     key_lines: dict[str, int] = field(default_factory=dict)
-    size: int = 1
-    height: int = 0
 
     @property
     def is_null(self) -> bool:
@@ -43,7 +48,11 @@ class Node:
 def read_document(path: Path) -> Node:
     text = _read_text(path)
     try:
-        return _Composer(path, text).document()
+        documents = [_expand(each, itertools.count(1)) for each in yaml.compose_all(text, _Loader)]
+    except RecursionError:
+        raise ConfigError(path, None, _TOO_DEEP) from None
+    except _RefusedError as error:
+        raise ConfigError(path, *error.args) from None
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(path, text, error) from None
     except yaml.reader.ReaderError as error:
@@ -54,6 +63,10 @@ def read_document(path: Path) -> Node:
         line = text.count("\n", 0, max(text.find("\\U"), 0)) + 1
         cause = "not valid YAML: a bad escape; put single quotes around a value with backslashes"
         raise ConfigError(path, line, cause) from None
+    found = [document for document in documents if not document.is_null]
+    if found[1:]:
+        raise ConfigError(path, found[1].line, "a second document starts here; remove the '---'")
+    return found[0] if found else Node(1, "", plain=True)
 
 
 def _read_text(path: Path) -> str:
@@ -64,8 +77,7 @@ def _read_text(path: Path) -> str:
         raise ConfigError(path, None, f"can't be read: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise ConfigError(path, None, "is larger than the limit of 1 MiB")
-    text = decode(data)
-    if text is None:
+    if (text := decode(data)) is None:
         raise ConfigError(path, None, "is not a text file")
     # Text pasted from a web page is laid out with no-break spaces. DOS tools end with Ctrl-Z.
     return _LAYOUT_SPACE.sub(lambda run: run[0].replace("\u00a0", " "), text).removesuffix("\x1a")
@@ -81,6 +93,8 @@ def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> ConfigE
         cause = "not valid YAML: a tab; use spaces"
     elif mark and text.startswith("```", mark.index):
         cause = "not valid YAML: a Markdown fence; delete the lines with ```"
+    elif "undefined alias" in cause:
+        cause += "; its anchor must come before it, and a value that starts with * needs quotes"
     elif "alias" in cause or "'@'" in cause:
         cause += "; put quotes around a value that starts with * or @"
     elif "escape" in cause:
@@ -88,76 +102,61 @@ def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> ConfigE
     return ConfigError(path, mark.line + 1 if mark else None, cause)
 
 
-class _Composer:
-    def __init__(self, path: Path, text: str) -> None:
-        self._path = path
-        self._events = yaml.parse(text, yaml.SafeLoader)
-        self._anchors: dict[str, Node] = {}
-        self._nodes = 0
+class _RefusedError(Exception):
+    """Its arguments are a line and a cause."""
 
-    def document(self) -> Node:
-        found = Node(1, "", plain=True)
-        for event in self._events:
-            if isinstance(event, yaml.NodeEvent) and not (node := self._node(event, 0)).is_null:
-                if not found.is_null:
-                    raise self._error(node.line, "a second document starts here; remove the '---'")
-                found = node
-        return found
 
-    def _node(self, event: yaml.Event, depth: int) -> Node:
-        line = event.start_mark.line + 1 if event.start_mark else 1
-        if isinstance(event, yaml.AliasEvent):
-            node = self._anchors.get(event.anchor or "")
-            if node is None:
-                raise self._error(line, f"the alias *{event.anchor} has no anchor before it")
-            self._charge(line, node.size, depth + node.height)
-            return node
-        tag = getattr(event, "tag", None)
-        if tag not in (None, "!") and not re.fullmatch(r"tag:yaml.org,2002:[a-z]+", tag):
-            raise self._error(line, "tags are not supported; quote a value that starts with !")
-        self._charge(line, 1, depth)
-        if isinstance(event, yaml.ScalarEvent):
-            node = Node(line, event.value, plain=event.style is None and event.implicit[0])
-        else:
-            node = self._collection(line, depth, isinstance(event, yaml.MappingStartEvent))
-        if anchor := getattr(event, "anchor", None):
-            self._anchors[anchor] = node
-        return node
+class _Loader(yaml.BaseLoader):
+    """Leaves every scalar as text, and marks those that have no quotes."""
 
-    def _collection(self, line: int, depth: int, is_mapping: bool) -> Node:
-        children = []
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            children.append(self._node(event, depth + 1))
-        node = Node(line, children)
-        node.size += sum(child.size for child in children)
-        node.height = 1 + max((child.height for child in children), default=0)
-        if is_mapping:
-            node.value, node.key_lines = self._entries(children)
-        return node
+    _nodes = 0
 
-    def _entries(self, children: list[Node]) -> tuple[dict[str, Node], dict[str, int]]:
-        entries: dict[str, Node] = {}
-        lines: dict[str, int] = {}
-        for key, value in zip(children[::2], children[1::2], strict=True):
-            if not isinstance(key.value, str):
-                raise self._error(key.line, "a key must be text; quote a value that has {{ }}")
-            name = key.value.strip()
-            if name in entries:
-                raise self._error(key.line, f"duplicate key '{name}', first on line {lines[name]}")
-            entries[name], lines[name] = value, key.line
-        if merged := entries.pop("<<", None):
-            for source in merged.value if isinstance(merged.value, list) else [merged]:
-                if not isinstance(source.value, dict):
-                    raise self._error(lines["<<"], "'<<' merges a mapping or a list of mappings")
-                entries, lines = source.value | entries, source.key_lines | lines
-        return entries, lines
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        if not isinstance(event, yaml.AliasEvent):
+            self.anchors.pop(event.anchor, None)  # YAML lets a name be used again; PyYAML doesn't.
+        self._nodes += 1  # Counted here too, or a megabyte of tiny values would take ten seconds.
+        _check_limits(event.start_mark.line + 1, self._nodes)
+        return super().compose_node(parent, index)
 
-    def _charge(self, line: int, nodes: int, depth: int) -> None:
-        self._nodes += nodes
-        if depth > MAX_DEPTH:
-            raise self._error(line, f"nested deeper than the limit of {MAX_DEPTH} levels")
-        if self._nodes > MAX_NODES:
-            raise self._error(line, f"past the limit of {MAX_NODES:,} values, aliases expanded")
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str | None:
+        return _UNQUOTED if kind is yaml.ScalarNode and implicit[0] else None
 
-    def _error(self, line: int, message: str) -> ConfigError:
-        return ConfigError(self._path, line, message)
+
+def _check_limits(line: int, nodes: int, depth: int = 0) -> None:
+    if depth > MAX_DEPTH:
+        raise _RefusedError(line, _TOO_DEEP)
+    if nodes > MAX_NODES:
+        raise _RefusedError(line, f"past the limit of {MAX_NODES:,} values, aliases expanded")
+
+
+def _expand(source: yaml.Node, counter: Iterator[int], depth: int = 0) -> Node:
+    """Follows aliases and merges."""
+    line = source.start_mark.line + 1
+    _check_limits(line, next(counter), depth)
+    if source.tag not in (None, _UNQUOTED) and not _STANDARD_TAG.fullmatch(source.tag):
+        raise _RefusedError(line, "tags are not supported; quote a value that starts with !")
+    if isinstance(source, yaml.ScalarNode):
+        return Node(line, source.value, plain=source.tag == _UNQUOTED and not source.style)
+    expand = partial(_expand, counter=counter, depth=depth + 1)
+    if isinstance(source, yaml.SequenceNode):
+        return Node(line, list(map(expand, source.value)))
+    return _mapping(line, [(expand(key), expand(value)) for key, value in source.value])
+
+
+def _mapping(line: int, pairs: list[tuple[Node, Node]]) -> Node:
+    entries: dict[str, Node] = {}
+    lines: dict[str, int] = {}
+    for key, value in pairs:
+        if not isinstance(key.value, str):
+            raise _RefusedError(key.line, "a key must be text; quote a value that has {{ }}")
+        name = key.value.strip()
+        if name in entries:
+            raise _RefusedError(key.line, f"duplicate key '{name}', first on line {lines[name]}")
+        entries[name], lines[name] = value, key.line
+    if merged := entries.pop("<<", None):
+        for source in merged.value if isinstance(merged.value, list) else [merged]:
+            if not isinstance(source.value, dict):
+                raise _RefusedError(lines["<<"], "'<<' merges a mapping or a list of mappings")
+            entries, lines = source.value | entries, source.key_lines | lines
+    return Node(line, entries, key_lines=lines)

@@ -1,7 +1,8 @@
 """Whose PIDs a driver hands us, and whether they mean the same in our procfs."""
 
-import re
 from dataclasses import dataclass
+
+from packaging.version import InvalidVersion, Version
 
 from tensorgauge.memory.pid_namespaces import HOST_PIDS_ADVICE, PidView
 
@@ -29,15 +30,16 @@ def judge_host_pids(view: PidView, driver: str) -> DriverPids:
 
 
 def judge_nvidia(view: PidView, driver_version: str) -> DriverPids:
-    version = tuple(int(part) for part in re.findall(r"\d{1,9}", driver_version))
     driver = f"driver {driver_version}"
     if view.on_host:
         return judge_host_pids(view, driver)
-    if not version:
+    try:
+        version = Version(driver_version)
+    except InvalidVersion:
         return DriverPids(
             HOST, f"the driver's version is unknown, and so whose PIDs it gives; {HOST_PIDS_ADVICE}"
         )
-    if version >= (565,):
+    if version >= Version("565"):
         hidden = f"{driver} lists only the processes of this PID namespace"
         if view.procfs_is_ours:
             return DriverPids(
@@ -46,7 +48,7 @@ def judge_nvidia(view: PidView, driver_version: str) -> DriverPids:
         return DriverPids(
             EXPORTER, f"{hidden}, and --path.procfs shows another; {HOST_PIDS_ADVICE}"
         )
-    if version >= (535, 113) or (535, 43, 24) <= version < (535, 44):
+    if version >= Version("535.113") or Version("535.43.24") <= version < Version("535.44"):
         # It translates the list, then looks each entry's memory up among the host's PIDs.
         return DriverPids(
             HOST,

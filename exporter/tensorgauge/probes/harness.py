@@ -13,7 +13,7 @@ from tensorgauge.probes import machine
 from tensorgauge.probes.failures import failing_as, importing
 from tensorgauge.probes.records import Measurement, ModelInfo, ProbeFailure, ProbeRequest
 from tensorgauge.probes.runtime import Runtime
-from tensorgauge.probes.statistics import count_in_buckets, summarise
+from tensorgauge.probes.timings import count_in_buckets, summarise
 from tensorgauge.probes.tokens import Exchange, token_figures, token_notes
 from tensorgauge.text import printable, safe_message
 

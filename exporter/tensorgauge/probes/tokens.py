@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from statistics import fmean
 
 from tensorgauge.probes.records import Timings, TokenFigures
-from tensorgauge.probes.statistics import summarise
+from tensorgauge.probes.timings import summarise
 
 # No model streams faster. Chunks that were read together seem tens of microseconds apart, which
 # is the time that we take to parse one.
@@ -53,7 +54,7 @@ def token_figures(exchanges: Sequence[Exchange]) -> TokenFigures | None:
     if not first_token:
         return None
     output_tokens = _mean([each.output_tokens for each in exchanges])
-    latency = sum(each.finished for each in exchanges) / len(exchanges)
+    latency = fmean(each.finished for each in exchanges)
     paced = _streamed(exchanges)
     gaps = (b - a for each in paced for a, b in pairwise(each.token_chunks))
     answers = [each.first_answer for each in exchanges]
@@ -82,4 +83,4 @@ def _summary(values: Iterable[float | None]) -> Timings | None:
 
 
 def _mean(counts: Sequence[int | None]) -> float | None:
-    return None if None in counts else sum(count or 0 for count in counts) / len(counts)
+    return None if None in counts else fmean(count or 0 for count in counts)

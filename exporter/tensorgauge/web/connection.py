@@ -1,4 +1,4 @@
-"""One client's socket. asyncio's own TLS transport would take 256 KiB for each."""
+"""One client, one request and its reply. asyncio's TLS transport would take 256 KiB for each."""
 
 import asyncio
 import contextlib
@@ -6,16 +6,21 @@ import re
 import socket
 import ssl
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
-from tensorgauge.web.messages import MAX_HEAD_BYTES
+import h11
+
+from tensorgauge.core.http import Request, Response
 
 T = TypeVar("T")
 
+MAX_HEAD_BYTES = 16 << 10
+MAX_HEADERS = 100
+MAX_BODY_BYTES = 16 << 10  # No route reads one.
+
 _TLS_HANDSHAKE = b"\x16"
-_END_OF_HEAD = re.compile(rb"\r?\n\r?\n")
 _CHUNK = 16 << 10
 _MAX_DISCARDED_CHUNKS = 64
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
@@ -24,6 +29,8 @@ _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 class Connection:
     def __init__(self, client: socket.socket, address: str) -> None:
         self._socket = client
+        self._http = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_HEAD_BYTES)
+        self._wants_body = True
         self.address = address
         self.is_encrypted = False
         self.certificate: dict[str, Any] | None = None
@@ -39,19 +46,47 @@ class Connection:
         self.is_encrypted = True
         self.certificate = secured.getpeercert()
 
-    async def read_head(self) -> bytes:
-        """Up to the empty line, or just past the limit."""
-        received = bytearray()
-        while len(received) <= MAX_HEAD_BYTES + 3:
-            if not (chunk := await self._retry(partial(self._socket.recv, 4096))):
-                raise ConnectionAbortedError
-            searched = max(len(received) - 3, 0)
-            received += chunk if received else chunk.removeprefix(b"\r\n")  # RFC 9112, 2.2.
-            if end := _END_OF_HEAD.search(received, searched):
-                return bytes(received[: end.start()])
-        return bytes(received)
+    async def read_request(self) -> Request:
+        """Raises h11.RemoteProtocolError, with the status to answer, for what we won't serve."""
+        # As HTTP/1.0 it need not name a host, and a health check written in a shell often doesn't.
+        start = (await self._receive()).removeprefix(b"\r\n")
+        self._http.receive_data(
+            start.replace(b" HTTP/1.1", b" HTTP/1.0", 1) or await self._receive()
+        )
+        while not isinstance(head := self._http.next_event(), h11.Request):
+            self._http.receive_data(await self._receive())
+        self._wants_body = head.method != b"HEAD"
+        if len(head.headers) > MAX_HEADERS:
+            raise h11.RemoteProtocolError(f"the limit is {MAX_HEADERS} headers", 431)
+        headers: dict[str, str] = {}
+        for name, value in ((key.decode(), text.decode("latin-1")) for key, text in head.headers):
+            headers[name] = f"{headers[name]}, {value}" if name in headers else value
+        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            raise h11.RemoteProtocolError("no route takes a body", 413)
+        path, _, query = re.sub("^https?://[^/]*", "", head.target.decode()).partition("?")
+        return Request(head.method.decode(), path, headers, query)
 
-    async def send(self, data: bytes) -> None:
+    async def reply(self, response: Response, configured: Mapping[Any, str]) -> None:
+        headers = {
+            "Content-Type": response.content_type,
+            "Content-Length": str(len(response.body)),
+            "Connection": "close",
+            "X-Content-Type-Options": "nosniff",
+            **response.headers,
+            **configured,
+        }
+        status = response.status
+        head = h11.Response(status_code=status, reason=status.phrase, headers=[*headers.items()])
+        await self._send(self._http.send(head))
+        if self._wants_body:
+            await self._send(response.body)
+
+    async def _receive(self) -> bytes:
+        if not (chunk := await self._retry(partial(self._socket.recv, 4096))):
+            raise ConnectionAbortedError
+        return chunk
+
+    async def _send(self, data: bytes) -> None:
         rest = memoryview(data)
         while rest:
             send = partial(self._socket.send, rest[:_CHUNK])

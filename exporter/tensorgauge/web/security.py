@@ -32,20 +32,20 @@ class Access:
 
 
 class Security:
-    """Each connection takes the `policy` of its moment, so a reload disturbs none."""
+    """Each connection takes the `access` of its moment, so a reload disturbs none."""
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
-        self.policy = Access()
+        self.access = Access()
         self.files: list[Path] = []  # Whose change calls for a reload.
         self.reload()
-        if self.policy.protections:
-            log.info("serving with %s", " and ".join(sorted(self.policy.protections)))
+        if self.access.protections:
+            log.info("serving with %s", " and ".join(sorted(self.access.protections)))
         elif path:
             log.warning("%s asks for neither TLS nor auth, so anyone may connect", path)
 
     def reload(self) -> None:
-        """Raises ConfigError, and keeps the old policy, unless all of the new one can be used."""
+        """Raises ConfigError, and changes nothing, unless all of the new file can be used."""
         if not self._path:
             return
         settings = _load(self._path)
@@ -53,14 +53,14 @@ class Security:
         # Even if they fail below: a missing certificate may be about to arrive.
         self.files = [self._path, *map(Path, certificate_files(tls).values() if tls else ())]
         try:
-            policy = Access(settings, server_context(tls) if tls else None)
+            access = Access(settings, server_context(tls) if tls else None)
         except InputError as error:
             raise ConfigError(self._path, None, str(error)) from None
         # A file that is emptied or half written is valid, and would open the door.
-        if lost := self.policy.protections - policy.protections:
+        if lost := self.access.protections - access.protections:
             cause = f"switching off {' and '.join(sorted(lost))} takes a restart"
             raise ConfigError(self._path, None, cause)
-        self.policy = policy
+        self.access = access
 
 
 def _load(path: Path) -> WebSettings:

@@ -14,11 +14,12 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 
+import h11
+
 from tensorgauge.core.errors import InputError
 from tensorgauge.core.http import Request, Response
 from tensorgauge.web.admission import Admission
 from tensorgauge.web.connection import Connection
-from tensorgauge.web.messages import BadRequestError, encode_head, parse_request
 from tensorgauge.web.security import Access, Security
 from tensorgauge.web.settings import WebSettings
 
@@ -39,7 +40,7 @@ class WebServer:
         self._listener = _listen(address)
         self._application = application
         self._security = security
-        self._gate = Admission()
+        self._admission = Admission()
         self._clients: dict[Connection, asyncio.Task[None]] = {}  # Oldest first.
         self._unsent: dict[Connection, bytes] = {}
         self._loop = asyncio.SelectorEventLoop()
@@ -49,7 +50,7 @@ class WebServer:
 
     @property
     def url(self) -> str:
-        scheme = "https" if self._security.policy.context else "http"
+        scheme = "https" if self._security.access.context else "http"
         host, port = self._listener.getsockname()[:2]
         return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
@@ -100,7 +101,7 @@ class WebServer:
 
     async def _attend(self, connection: Connection) -> None:
         try:
-            await self._converse(connection, self._security.policy)
+            await self._converse(connection, self._security.access)
         except ssl.SSLError as error:
             log.debug("TLS with %s failed: %s", connection.address, error.reason)
             with contextlib.suppress(OSError):  # So that the client gets to read the alert.
@@ -112,31 +113,38 @@ class WebServer:
             self._unsent.pop(connection, None)
             connection.close()
 
-    async def _converse(self, connection: Connection, policy: Access) -> None:
+    async def _converse(self, connection: Connection, access: Access) -> None:
+        request: Request | h11.RemoteProtocolError
         async with asyncio.timeout(REQUEST_SECONDS):
-            if policy.context:
-                await connection.offer_tls(policy.context)
-            head = await connection.read_head()
+            if access.context:
+                await connection.offer_tls(access.context)
+            try:
+                request = await connection.read_request()
+            except h11.RemoteProtocolError as error:
+                request = error
         async with asyncio.timeout(REPLY_SECONDS):
-            await self._reply(connection, head, policy.settings)
+            response = await self._answer(connection, request, access.settings)
+            self._hold(connection, response.body)
+            await connection.reply(response, access.settings.http_server_config.headers)
+            self._unsent.pop(connection, None)
+            del response  # The client may be long in hanging up.
             await connection.finish()
 
-    async def _reply(self, connection: Connection, head: bytes, settings: WebSettings) -> None:
+    async def _answer(
+        self,
+        connection: Connection,
+        request: Request | h11.RemoteProtocolError,
+        settings: WebSettings,
+    ) -> Response:
+        if not isinstance(request, Request):  # What follows the colon quotes the request.
+            cause = str(request).partition(":")[0]
+            return Response(HTTPStatus(request.error_status_hint), f"{cause}\n".encode())
         try:
-            request = parse_request(head)
-            refusal = await self._gate.refusal(request, connection, settings)
-            response = refusal or await self._application(request)
-        except BadRequestError as error:
-            response = error.response
+            refusal = await self._admission.refusal(request, connection, settings)
+            return refusal or await self._application(request)
         except Exception:
             log.exception("a request failed")
-            response = Response(HTTPStatus.INTERNAL_SERVER_ERROR, b"internal error; see the log\n")
-        self._hold(connection, response.body)
-        configured = {str(k): v for k, v in settings.http_server_config.headers.items()}
-        await connection.send(encode_head(response, configured))
-        if not head.startswith(b"HEAD "):
-            await connection.send(response.body)
-        self._unsent.pop(connection, None)
+            return Response(HTTPStatus.INTERNAL_SERVER_ERROR, b"internal error; see the log\n")
 
     def _hold(self, connection: Connection, body: bytes) -> None:
         """Drops those who have been reading for longest, while other replies take too much."""

@@ -40,7 +40,7 @@ def _parse_hash(text: str) -> str:
 def _parse_header_value(text: str) -> str:
     if not text.isascii() or not text.isprintable():
         raise ValueError("a header is one line of ASCII")
-    return text
+    return text.strip()
 
 
 User = Annotated[str, Parsed(_parse_user)]

@@ -4,10 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from packaging.utils import canonicalize_name
+
 from tensorgauge.scan.reading.file import SourceFile
 from tensorgauge.scan.reading.lexer import FILL
 from tensorgauge.scan.reading.patterns import compile_pattern
 from tensorgauge.scan.reading.python import PythonFile
+from tensorgauge.scan.reading.versions import applies_to_linux
 
 _SPECIFIER = compile_pattern(
     r"(?:[\w-]{1,40}::)?([A-Za-z][\w.-]{0,99})(?![\w/:])"
@@ -16,9 +19,6 @@ _SPECIFIER = compile_pattern(
 _FROM_URL = compile_pattern(r"(?:#egg=|/)([A-Za-z][\w.-]*?)(?:\.git)?(?:@\S*|/|-\d[^/]*\.whl)?$")
 _SUBFOLDER = compile_pattern(r"&subdirectory=[^&]*|(?<=#)subdirectory=[^&]*&?")
 _AMD_FORK = compile_pattern(r"(?i)rocm|[/.]amd[./]")
-_OTHER_SYSTEM = compile_pattern(
-    r"""(?i)(?:platform|system)\s*==\s*\W{1,2}(?:darwin|win)(?!.*\bor\b)"""
-)
 _INSTALL = compile_pattern(
     r"\b(?:pip3?|conda|mamba|micromamba|uv|poetry|pixi)[ \t]+"
     r"(?:-\S+[ \t]+){0,4}(?:install|add|create)\b"
@@ -57,7 +57,7 @@ def read_requirements(source: SourceFile) -> list[Requirement]:
 
 
 def _parse(position: int, text: str, *, is_optional: bool = False) -> Iterator[Requirement]:
-    if _AMD_FORK.search(text) or _OTHER_SYSTEM.search(text):
+    if _AMD_FORK.search(text) or not applies_to_linux(text.partition(";")[2]):
         return
     if specifier := _SPECIFIER.match(text) if "://" not in text.split(" ")[0] else None:
         name, extras, version = specifier.groups("")
@@ -65,8 +65,9 @@ def _parse(position: int, text: str, *, is_optional: bool = False) -> Iterator[R
         name, extras, version = url[1], "", ""
     else:
         return
-    name = re.sub(r"[-_.]+", "-", name).lower()
-    yield Requirement(position, name, extras.lower(), version.strip(), is_optional)
+    yield Requirement(
+        position, canonicalize_name(name), extras.lower(), version.strip(), is_optional
+    )
 
 
 def _lines(bare: str) -> Iterator[Requirement]:

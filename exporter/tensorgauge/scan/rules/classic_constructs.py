@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tensorgauge.scan.checks import Needs, Uses, Words, imports
 from tensorgauge.scan.reading.kinds import PYTHON, SCRIPTS, C
-from tensorgauge.scan.reading.requirements import Requirement
+from tensorgauge.scan.reading.versions import allows
 from tensorgauge.scan.rules import classic
 from tensorgauge.scan.rules.commands import runs
 from tensorgauge.scan.rules.declaration import Example, Rule, py, req, sh
@@ -15,27 +15,11 @@ from tensorgauge.scan.rules.sources import HIP_SEMANTICS
 
 _CLASSIC = {rule.id: rule for rule in classic.RULES}
 _CUTLASS_VARIANTS = "flash_attn.cute flash_attn_interface flash_attn_3 flash_attn_4"
-_FIRST_ROCM_BITSANDBYTES = (0, 49)
 
 
 def _as_classic(rule_id: str, **fields: Any) -> Rule:
     """The title and the advice are those of the classic rule."""
     return replace(_CLASSIC[rule_id], pattern="", **fields)
-
-
-def _excludes_rocm_releases(requirement: Requirement) -> bool:
-    bounds = re.findall(
-        r"(===?|~=|<=?|[>!]=?|[=^~]|^)\s*(\d+)\.(\d+)(?:\.(\d+))?", requirement.version
-    )
-    for operator, major, minor, patch in bounds:
-        version = (int(major), int(minor))
-        if operator.startswith((">", "!")) or (operator == "~=" and not patch):
-            continue
-        if version < _FIRST_ROCM_BITSANDBYTES:
-            return True
-        if operator == "<" and version == _FIRST_ROCM_BITSANDBYTES and not int(patch or 0):
-            return True
-    return False
 
 
 RULES = (
@@ -164,7 +148,7 @@ RULES = (
         checked="2026-12",
         source="https://github.com/bitsandbytes-foundation/bitsandbytes",
         checks=(
-            Needs("bitsandbytes", when=_excludes_rocm_releases),
+            Needs("bitsandbytes", when=lambda one: not allows(one.version, ">=0.49")),
             Words(
                 PYTHON, "load_in_8bit load_in_4bit", then=r"\s{0,9}=\s{0,9}True", severity="info"
             ),

@@ -5,6 +5,7 @@ import re
 from tensorgauge.scan.checks import Includes, Needs, Words, imports
 from tensorgauge.scan.reading.file import SourceFile
 from tensorgauge.scan.reading.kinds import PYTHON, C
+from tensorgauge.scan.reading.versions import allows
 from tensorgauge.scan.rules.commands import runs
 from tensorgauge.scan.rules.declaration import Example, Rule, cu, py, req, sh
 
@@ -230,7 +231,7 @@ RULES = (
             imports("sageattention sageattn3"),
             Needs(
                 "sageattention|sageattn3",
-                when=lambda one: not one.version.startswith(("==1.", "<2")),
+                when=lambda one: allows(one.version, ">=2"),
             ),
         ),
         matches=(py("from sageattention import sageattn"), req("sageattention==2.2.0")),

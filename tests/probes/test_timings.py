@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tensorgauge.probes.records import BUCKET_BOUNDS
-from tensorgauge.probes.statistics import count_in_buckets, summarise
+from tensorgauge.probes.timings import count_in_buckets, summarise
 
 
 @pytest.mark.parametrize(("count", "last"), [(59, "p50"), (60, "p95"), (299, "p95"), (300, "p99")])

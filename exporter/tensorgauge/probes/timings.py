@@ -5,20 +5,21 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
+from statistics import fmean, median, quantiles
 
 from tensorgauge.probes.records import BUCKET_BOUNDS, FEWEST_SAMPLES, Timings
 
-_FRACTIONS = {"p50": 0.50, "p95": 0.95, "p99": 0.99}
+_PERCENTILES = {"p95": 95, "p99": 99}
 _STRETCHES = 5
 
 
 def summarise(samples: Sequence[float]) -> Timings:
     """`samples` are in the order in which they were taken."""
     ordered = sorted(samples)
-    stats = {"mean": math.fsum(ordered) / len(ordered)}
-    for name, fraction in _FRACTIONS.items():
-        if len(ordered) >= FEWEST_SAMPLES[name]:
-            stats[name] = _quantile(ordered, fraction)
+    stats = {"mean": fmean(ordered), "p50": median(ordered)}
+    for name, percent in _PERCENTILES.items():
+        if len(ordered) >= FEWEST_SAMPLES[name]:  # The method is the one that numpy has by default.
+            stats[name] = quantiles(ordered, n=100, method="inclusive")[percent - 1]
     plausible = [*_median_bounds(ordered), *_stretch_medians(samples)]
     return Timings(
         samples=len(ordered), stats=stats, p50_low=min(plausible), p50_high=max(plausible)
@@ -27,13 +28,6 @@ def summarise(samples: Sequence[float]) -> Timings:
 
 def count_in_buckets(samples: Sequence[float]) -> dict[int, int]:
     return dict(Counter(bisect_left(BUCKET_BOUNDS, sample) for sample in samples))
-
-
-def _quantile(ordered: Sequence[float], fraction: float) -> float:
-    """Linear interpolation between the nearest ranks, as numpy does by default."""
-    position = fraction * (len(ordered) - 1)
-    below, above = ordered[math.floor(position)], ordered[math.ceil(position)]
-    return below + (above - below) * (position % 1)
 
 
 def _median_bounds(ordered: Sequence[float]) -> tuple[float, float]:
@@ -45,4 +39,4 @@ def _median_bounds(ordered: Sequence[float]) -> tuple[float, float]:
 def _stretch_medians(samples: Sequence[float]) -> list[float]:
     """Timings are not unrelated: a busy neighbour or a hot chip slows a whole stretch of them."""
     edges = [len(samples) * part // _STRETCHES for part in range(_STRETCHES + 1)]
-    return [_quantile(sorted(samples[a:b]), 0.5) for a, b in pairwise(edges) if a < b]
+    return [median(samples[a:b]) for a, b in pairwise(edges) if a < b]

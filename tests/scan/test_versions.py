@@ -1,0 +1,58 @@
+import pytest
+
+from tensorgauge.scan.reading.versions import allows, applies_to_linux
+
+
+@pytest.mark.parametrize(
+    "versions",
+    [
+        "",
+        "*",
+        ">=0.41",
+        "==0.49.0",
+        "~=0.41",
+        "<=0.49",
+        "!=0.49.0",
+        "^1.0",
+        "=0.49.0=1",
+        "~=1",
+        "0.41 || 0.50",
+    ],
+)
+def test_versions_that_allow_a_release(versions):
+    assert allows(versions, ">=0.49")
+
+
+@pytest.mark.parametrize(
+    "versions",
+    [
+        "==0.41.0 \\",
+        "<0.49",
+        "(>=0.41,<0.44)",
+        "~=0.41.1",
+        "==0.41.*",
+        "^0.41",
+        "~0.41.1",
+        "0.41.0",
+        "=0.41=py310_0",
+    ],
+)
+def test_versions_that_rule_it_out(versions):
+    assert not allows(versions, ">=0.49")
+
+
+@pytest.mark.parametrize(
+    ("marker", "applies"),
+    [
+        ("", True),
+        ("not a marker", True),
+        ("python_version < '3.9'", True),
+        ("extra == 'gpu'", True),
+        ("sys_platform == 'darwin' or platform_machine == 'x86_64'", True),
+        ("sys_platform != 'linux'", False),
+        ("os_name == 'nt' \\", False),
+        (r"platform_system == \"Darwin\" and extra == \"gpu\" --hash=x", False),
+    ],
+)
+def test_a_marker_is_judged_for_linux(marker, applies):
+    assert applies_to_linux(marker) == applies

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from tensorgauge.memory.new_pids import cpu_clock
+from tensorgauge.memory.procfs import cpu_clock
 from tests.support.prometheus import free_port
 
 SCRAPE_INTERVAL = 15

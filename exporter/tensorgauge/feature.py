@@ -1,7 +1,6 @@
 """What a feature hands the daemon. CONTRIBUTING.md builds one step by step."""
 
 import threading
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +17,7 @@ from tensorgauge.core.state import DaemonState
 ConfigT = TypeVar("ConfigT", bound=Settings)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Host:
     """What the daemon lends a source to do its work with."""
 
@@ -28,19 +27,15 @@ class Host:
     supervisor: Supervisor
 
 
-class Source(ABC, Generic[ConfigT]):
+@dataclass(frozen=True)
+class Source(Generic[ConfigT]):
     """Something that the daemon samples again and again, on a thread of its own."""
 
     name: str
-    is_essential = False  # Then it starts first, and the daemon is not ready without its sample.
-
-    @abstractmethod
-    def interval(self, config: ConfigT) -> float:
-        """Seconds from one sample to the next."""
-
-    @abstractmethod
-    def sample(self, config: ConfigT) -> object | None:
-        """An immutable record, or None if there is nothing to report. May raise SourceError."""
+    # Returns an immutable record, or None if there is nothing to report. May raise SourceError.
+    sample: Callable[[ConfigT], object | None]
+    interval: Callable[[ConfigT], float]  # Seconds from one sample to the next.
+    is_essential: bool = False  # Then it starts first, and the daemon is not ready without it.
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
-"""Text that comes from outside: decoding it, and making it safe to show. Standard library only."""
+"""Decodes text from outside, makes it safe to show, and words figures. Standard library only."""
 
 import codecs
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # Control characters, line separators, and the marks that reorder what a terminal or page shows.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -16,7 +16,7 @@ _URL_QUERY = re.compile(r"(://[^\s?]{0,2000})\?[^\s'\"]+")
 # Guessing an encoding for a whole file misreads short ones, and any with a single stray byte.
 codecs.register_error(
     "tensorgauge.cp1252",
-    lambda bad: (bad.object[bad.start : bad.end].decode("cp1252", "replace"), bad.end),  # type: ignore[attr-defined]
+    lambda bad: (bad.object[bad.start : bad.end].decode("cp1252", "replace"), bad.end),  # type: ignore[union-attr]
 )
 
 
@@ -26,7 +26,9 @@ def decode(data: bytes) -> str | None:
     A byte that is not valid there is read as Windows-1252, and changes no other character.
     """
     text = data.decode(json.detect_encoding(data), "tensorgauge.cp1252")
-    return None if "\0" in text else text.replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in text:
+        return None
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def printable(text: str, limit: int = 200) -> str:
@@ -71,3 +73,13 @@ def format_seconds(seconds: float) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+
+
+def format_table(rows: Sequence[Sequence[str]], text_columns: int) -> str:
+    """Text to the left and figures to the right. A heading alone is no table."""
+    if len(rows) < 2:
+        return ""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligns = [str.ljust if index < text_columns else str.rjust for index in range(len(widths))]
+    cells = (zip(aligns, row, widths, strict=True) for row in rows)
+    return "\n".join("  ".join(fit(c, width) for fit, c, width in row).rstrip() for row in cells)

@@ -8,7 +8,7 @@ import pytest
 from tensorgauge.children.child import CancelledError, Command
 from tensorgauge.children.supervisor import Supervisor
 from tensorgauge.core.errors import JobError, JobSkippedError
-from tensorgauge.probes.records import ProbeFailure
+from tensorgauge.probes.reasons import ProbeFailure
 from tests.support.processes import is_running
 from tests.support.waiting import wait_for
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tensorgauge.config import ConfigError
-from tensorgauge.core.settings import parse_duration
+from tensorgauge.core.units import parse_duration
 from tensorgauge.daemon.features import Config, load_config
 from tests.support import REPOSITORY
 from tests.support.daemon import run_cli

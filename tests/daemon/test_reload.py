@@ -50,7 +50,7 @@ def test_an_optional_file_may_be_broken_at_start(start_daemon):
 
 def test_an_unforeseen_error_in_one_part_is_reported_and_spares_the_next():
     store, reloaded = Store(), []
-    reloader = Reloader(store, requests=None)
+    reloader = Reloader(store, signals=None)
     reloader.add("first", lambda: 1 / 0, list)
     reloader.add("second", lambda: reloaded.append(True), list)
     reloader.reload_all()

@@ -8,7 +8,7 @@ from tensorgauge.core.jobs import JobSettings
 from tensorgauge.daemon.schedule import Schedule
 from tensorgauge.daemon.store import Store
 from tensorgauge.feature import JobPlan
-from tensorgauge.probes.records import ProbeFailure
+from tensorgauge.probes.reasons import ProbeFailure
 from tests.support.waiting import wait_for
 
 

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from tensorgauge.cli import main
 from tensorgauge.core.errors import InputError
+from tensorgauge.daemon.features import load_config
 from tensorgauge.probes.arguments import probe_settings
 from tensorgauge.probes.gate import read_baseline, run_gate
 from tensorgauge.probes.records import Measurement, ModelInfo
@@ -153,7 +154,8 @@ def test_a_report_of_format_1_is_a_baseline_however_it_was_saved(tmp_path, save)
 
 def test_fewer_iterations_drop_only_the_budgets_that_they_cannot_support(probe):
     probe.settings(**probe.python("", iterations=60, budget={"p50": "1s", "p95": "2s"}))
-    assert probe_settings("p", probe.folder / "probe.yaml", {"iterations": 5}).budget == {"p50": 1}
+    (configured,) = load_config(probe.folder / "probe.yaml").probes
+    assert probe_settings("p", configured, {"iterations": 5}).budget == {"p50": 1}
 
 
 def test_other_inputs_are_not_compared():

@@ -6,7 +6,7 @@ MODELS = """
 from tensorgauge.probes.runtimes.coreml import build_inputs
 from tensorgauge.probes.inputs import InputBuilder
 from tensorgauge.probes.runtime import Facts
-from tensorgauge.records.probe_runs import ProbeRequest
+from tensorgauge.probes.records import ProbeRequest
 import coremltools as ct
 from coremltools.converters.mil import Builder as mb
 

@@ -129,10 +129,10 @@ def test_a_daemon_in_another_container_exports_and_sees_the_end(start_daemon, st
 READ_AS_ANOTHER_USER = """
 import os, sys, time
 from pathlib import Path
-from tensorgauge.memory.profiles.reader import ProfileReader
+from tensorgauge.profiles.reader import ProfileReader
 from tensorgauge.memory.sampler import MemorySampler
-from tensorgauge.records.memory import ProcessSettings
-from tensorgauge.records.profiles import ProfileSettings
+from tensorgauge.memory.settings import ProcessSettings
+from tensorgauge.profiles.settings import ProfileSettings
 reader, sampler = ProfileReader(Path("/proc")), MemorySampler(Path("/proc"), Path("/sys"))
 os.setgroups([int(sys.argv[1])]); os.setgid(50002); os.setuid(50002)
 memory = sampler.sample(ProcessSettings(max_pids=100_000), 60, 0)

@@ -6,10 +6,9 @@ from unittest import mock
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from tensorgauge.scan.matcher import Matcher
-from tensorgauge.scan.reading.c import CFile
-from tensorgauge.scan.reading.lexer import Cursor, Mask
 from tensorgauge.scan.reading.python import PythonFile
 from tensorgauge.scan.rules.rocm import RULES
 from tensorgauge.scan.settings import RuleChanges
@@ -210,16 +209,6 @@ def test_a_literal_is_found_across_the_edge_of_a_chunk(scan_files):
     assert finding.line == (1 << 18) - 9
 
 
-@given(st.lists(st.sampled_from([*"\"'#/*\\\nRa()", '"""', "'''"])).map("".join))
-@settings(max_examples=400)
-def test_the_quick_lexer_agrees_with_the_full_one(text):
-    for syntax in (PythonFile.syntax("python"), CFile.syntax("c")):
-        cursor, mask = Cursor(text, syntax), Mask(text, syntax)
-        letters = [index for index, character in enumerate(text) if character == "a"]
-        with mock.patch("tensorgauge.scan.reading.lexer._WORTH_A_LEAP", 0):
-            assert list(map(cursor.zone, letters)) == list(map(mask.zone, letters))
-
-
 MATCHER = Matcher(RULES, include_info=True)
 EXAMPLES = [example.text for rule in RULES for example in rule.matches]
 PIECES = [*EXAMPLES, *(case[-2] for case in PYTHON + CUDA + OTHERS)]
@@ -237,3 +226,64 @@ def test_broken_code_is_still_scanned(pieces, glue):
     for name in ("setup.py", "a.cu", "a.sh", "Makefile", "a.cmake", "a.yml", "Pipfile", "a.ipynb"):
         result = MATCHER.match(name, text.encode())
         assert all(1 <= match.line <= text.count("\n") + 1 for match in result.matches)
+
+
+LEAVES = ("raise OSError", "sys.exit()", "pytest.skip()")
+STATEMENTS = [
+    *(text for text in PIECES if "import" in text),
+    *(f"if torch.version.hip:\n    {leave}" for leave in LEAVES),
+    "assert torch.version.cuda",
+    "x = 1 if torch.version.hip else \\",
+    "x = a.to(torch.float8_e5m2)",
+    '"""',
+    TRT,
+]  # fmt: skip
+C_LINES = [
+    *(example.text for rule in RULES for example in rule.matches if example.file.endswith(".cu")),
+    *("#include <cutlass/a.h>", "#include <mma.h>", "#ifndef USE_ROCM", "#endif", "/*", "*/"),
+]
+PYTHON_FILES = st.lists(st.sampled_from(STATEMENTS), max_size=4).map("\n".join)
+C_FILES = st.lists(st.sampled_from(C_LINES), max_size=6).map("\n".join)
+
+
+@given(PYTHON_FILES, st.sampled_from(STATEMENTS[-8:]))
+@settings(max_examples=500)
+def test_the_shortcut_for_a_modules_first_imports_changes_no_result(start, middle):
+    data = f"{start}\n{middle}\n{TRT}\n".encode()
+    with mock.patch.object(PythonFile, "opens_module", return_value=False):
+        in_full = MATCHER.match("a.py", data)
+    assert MATCHER.match("a.py", data) == in_full
+
+
+@given(C_FILES, st.integers(1, 200))
+@settings(max_examples=500)
+def test_trying_a_vendored_files_head_first_changes_no_result(text, head):
+    def match(size):
+        with mock.patch("tensorgauge.scan.matcher._HEAD", size):
+            return MATCHER.match("third_party/a.cuh", text.encode())
+
+    assert match(head) == match(0)
+
+
+@given(
+    st.tuples(st.sampled_from(["a.py", "build.py", "third_party/a.py"]), PYTHON_FILES)
+    | st.tuples(st.sampled_from(["a.h", "third_party/a.h"]), C_FILES),
+    st.sampled_from([100, 2990, 7000, 25_000, 210_000]),
+)
+@settings(max_examples=300)
+def test_no_finding_depends_on_a_files_size(file, size):
+    name, text = file
+    padding = ("#" if name.endswith(".py") else "//") + " words" * (size // 6) + "\n"
+
+    def findings(content, lines_before):
+        result = MATCHER.match(name, content.encode())
+        matches = [replace(one, line=one.line - lines_before, snippet="") for one in result.matches]
+        return matches, set(result.signs)
+
+    assert findings(f"{padding}{text}\n{padding}", 1) == findings(f"{text}\n", 0)
+
+
+def test_a_guarded_finding_hides_no_blocker_in_a_vendored_file(scan_files):
+    text = f"try:\n    {TRT}\nexcept ImportError:\n    pass\nimport pycuda\n"
+    (finding,) = scan_files({"third_party/a.py": text}).findings
+    assert (finding.severity, finding.line) == ("critical", 5)

@@ -10,7 +10,7 @@ from tensorgauge.core.state import DaemonState, ReloadState, SourceState
 from tensorgauge.daemon.features import FEATURES
 from tensorgauge.gpu import records as gpu
 from tensorgauge.probes import records as probe_runs
-from tensorgauge.probes.records import ProbeFailure
+from tensorgauge.probes.reasons import ProbeFailure
 from tensorgauge.probes.settings import ProbeSettings
 from tensorgauge.scan import records as scans
 from tensorgauge.scan.settings import ScanSettings

@@ -1,19 +1,11 @@
-"""What can be changed about the rules. deploy/rules/settings.yaml explains each key."""
-
 import re
 from typing import Annotated
 
 import msgspec
 
 from tensorgauge.core.errors import SettingError
-from tensorgauge.core.settings import (
-    Count,
-    Parsed,
-    Settings,
-    Size,
-    at_least,
-    parse_percentage,
-)
+from tensorgauge.core.settings import Count, Parsed, Settings, Size, at_least, require_pattern
+from tensorgauge.core.units import parse_percentage
 
 _LABEL = r"[a-zA-Z_][a-zA-Z0-9_]*"
 _MATCHER = re.compile(
@@ -31,17 +23,10 @@ def _parse_matchers(text: str) -> str:
         if _BAD_ESCAPE.search(match[3].replace("\\\\", "")):
             raise ValueError(r"PromQL needs each backslash doubled, as in train\\.py")
         if match[2].endswith("~"):
-            _check_pattern(match[3][1:-1].replace("\\\\", "\\"))
+            require_pattern(match[3][1:-1].replace("\\\\", "\\"))
         matchers.append("".join(match.groups()))
         rest = rest[match.end() :]
     return ", ".join(matchers)
-
-
-def _check_pattern(pattern: str) -> None:
-    try:
-        re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"not a regular expression: {error}") from None
 
 
 def _parse_label(text: str) -> str:
@@ -112,6 +97,8 @@ class HealthSettings(Settings, frozen=True):
 
 
 class RuleSettings(Settings, frozen=True):
+    """The file behind `export --settings`. deploy/rules/settings.yaml explains each key."""
+
     selector: Matchers = ""
     fleet_labels: tuple[Annotated[str, Parsed(_parse_label)], ...] = ("cluster", "namespace", "job")
     runbook_url: Annotated[str, Parsed(_parse_url)] = ""

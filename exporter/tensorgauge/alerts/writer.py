@@ -15,23 +15,19 @@ _HEADER = (
 )
 _UNITS = (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1))
 
-# For descriptions.
-BYTES = "{{ $value | humanize1024 }}B"
-DURATION = "{{ $value | humanizeDuration }}"
-PERCENTAGE = '{{ $value | printf "%.3f" | humanizePercentage }}'
-NODE = "{{ $labels.instance }}"
-GPU = f"GPU {{{{ $labels.gpu }}}} of {NODE}"
-WORKLOAD = "{{ with $labels.k8s_namespace }}{{ . }}/{{ end }}{{ $labels.workload }}"
-
 
 @dataclass(frozen=True)
 class RecordingRule:
+    """A rule that stores an expression's result as a series of that name."""
+
     name: str
     expr: str
 
 
 @dataclass(frozen=True)
 class Alert:
+    """An alerting rule. Its times are seconds: Prometheus's `for` and `keep_firing_for`."""
+
     name: str
     severity: Literal["critical", "warning", "info"]
     summary: str
@@ -45,6 +41,8 @@ PrometheusRule = RecordingRule | Alert
 
 
 class RuleWriter:
+    """Writes the PromQL that all rules share, and their files, under the user's settings."""
+
     def __init__(self, settings: RuleSettings) -> None:
         self.settings = settings
 

@@ -19,6 +19,8 @@ _DISMISSAL_PATIENCE_MS = 1000
 
 
 class Channel:
+    """What a child sends its results, progress and failure through."""
+
     def __init__(self, descriptor: int) -> None:
         self._file = os.fdopen(descriptor, "w", encoding="ascii")
 

@@ -29,6 +29,8 @@ _SCRIPT = str(Path(__file__).with_name("tensorgauge_worker.py"))
 
 @dataclass(frozen=True, kw_only=True)
 class Command:
+    """How to start a child, and what to ask of it."""
+
     argv: Sequence[str]  # The two descriptors' numbers are appended.
     request: bytes  # Not in argv or the environment, where other processes could read it.
     reasons: Sequence[Reason] = ()  # Those that it may give, besides a RunFailure.
@@ -89,9 +91,8 @@ class Child:
         """The next reply. Raises JobError if there is none by `deadline` on the monotonic clock."""
         while (end := self._received.find(b"\n", 0, self._max_reply_bytes + 1)) < 0:
             if len(self._received) > self._max_reply_bytes:
-                raise JobError(
-                    RunFailure.BAD_REPLY, f"the reply is over {self._max_reply_bytes:,} bytes"
-                )
+                message = f"the reply is over {self._max_reply_bytes:,} bytes"
+                raise JobError(RunFailure.BAD_REPLY, message)
             # Asked before reading, so that a reply written just before the exit is not lost.
             exited = self.reap()
             if time.monotonic() - self._surveyed_at > _SURVEY_INTERVAL:

@@ -1,5 +1,3 @@
-"""Keeps account of every child, so that none is doubled, forgotten or left behind."""
-
 import os
 import threading
 import time
@@ -14,7 +12,7 @@ from tensorgauge.text import format_seconds, safe_message
 
 ResultT = TypeVar("ResultT")
 
-_EXIT_PATIENCE = 1.0
+EXIT_PATIENCE = 1.0
 
 
 class _Excuse(msgspec.Struct):
@@ -30,6 +28,8 @@ class _Reply(msgspec.Struct, Generic[ResultT]):
 
 
 class Supervisor:
+    """Keeps account of every child, so that none is doubled, forgotten or left behind."""
+
     def __init__(self) -> None:
         self._children: dict[str, Child] = {}
         self._lock = threading.Lock()
@@ -45,9 +45,8 @@ class Supervisor:
             previous = self._children.get(role)
             if previous and not previous.reap():
                 # Otherwise a hung driver would collect one unkillable child per attempt.
-                raise JobSkippedError(
-                    RunSkip.UNREAPED, f"the last child, {previous.pid}, has not ended"
-                )
+                message = f"the last child, {previous.pid}, has not ended"
+                raise JobSkippedError(RunSkip.UNREAPED, message)
             try:
                 child = self._children[role] = Child(command)
             except OSError as error:
@@ -69,7 +68,7 @@ class Supervisor:
         patience = 0.0
         try:
             result = receive_result(child, result_type, timeout, cancelled, on_progress)
-            patience = _EXIT_PATIENCE
+            patience = EXIT_PATIENCE
             return result
         finally:
             child.close(patience)

@@ -16,13 +16,8 @@ def command(listen_address: str) -> None:
     from tensorgauge.daemon.service import Daemon, DaemonOptions
 
     log_to_stderr("info")
-    options = DaemonOptions(
-        config_file=Path(samples.__file__).with_name("demo.yaml"),
-        listen_address=listen_address,
-        procfs=Path("/proc"),
-        sysfs=Path("/sys"),
-    )
-    daemon = Daemon(options, signals)
+    config_file = Path(samples.__file__).with_name("demo.yaml")
+    daemon = Daemon(DaemonOptions(listen_address=listen_address, config_file=config_file), signals)
     trainer = Command(argv=worker_argv("samples"), request=b"{}", show_output=True)
     click.echo(f"Status page: {daemon.url}/\nMetrics:     {daemon.url}/metrics\nCtrl-C stops it.")
     child = daemon.supervisor.start("sample workload", trainer)

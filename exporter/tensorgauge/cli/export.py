@@ -6,6 +6,7 @@ from tensorgauge.alerts.export import dashboard_files, rule_files
 from tensorgauge.alerts.settings import RuleSettings
 from tensorgauge.config import load_settings
 from tensorgauge.core.errors import InputError
+from tensorgauge.core.reports import write_whole
 
 
 @click.command("export")
@@ -36,20 +37,10 @@ def command(folder: Path, settings: Path | None, only: str | None, force: bool) 
             names = "".join(f"\n  {click.format_filename(path)}" for path in edited)
             raise InputError(f"nothing written; these differ, and --force replaces them:{names}")
         for path in changed:
-            _replace(path, files[path])
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(path, files[path])
     except OSError as error:
         name = click.format_filename(error.filename or folder)
         raise InputError(f"can't write {name}: {error.strerror}") from None
     for path in files:
         click.echo(click.format_filename(path))
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """In one step, since Grafana or Prometheus may be watching the folder."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    staged = path.with_name(f".{path.name}.new")
-    try:
-        staged.write_bytes(content)
-        staged.replace(path)
-    finally:
-        staged.unlink(missing_ok=True)

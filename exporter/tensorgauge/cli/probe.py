@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -9,17 +8,19 @@ from tensorgauge.children.supervisor import Supervisor
 from tensorgauge.config import part_of
 from tensorgauge.config.scalars import suggestion
 from tensorgauge.core.errors import InputError, JobError
-from tensorgauge.core.settings import at_least, parse_percentage
+from tensorgauge.core.reports import require_writable, write_whole
+from tensorgauge.core.settings import at_least, parse_url
+from tensorgauge.core.units import parse_percentage
 from tensorgauge.daemon.features import load_config
 from tensorgauge.probes.arguments import probe_settings
 from tensorgauge.probes.gate import read_baseline, require_variants, run_gate
-from tensorgauge.probes.reports.json import json_report, require_writable, write_report
+from tensorgauge.probes.reports.json import json_report
 from tensorgauge.probes.reports.progress import show_progress
 from tensorgauge.probes.reports.text import text_report
 from tensorgauge.probes.run import ProbeRun
 from tensorgauge.probes.runtimes import RUNTIMES
 from tensorgauge.probes.settings import MAX_ITERATIONS, ProbesConfig, ProbeSettings
-from tensorgauge.probes.variants import MAX_THREADS, PRECISIONS, parse_url
+from tensorgauge.probes.variants import MAX_THREADS, PRECISIONS
 from tensorgauge.text import printable
 
 _FILE = click.Path(path_type=Path, readable=False)
@@ -32,17 +33,6 @@ Examples:
   tensorgauge probe --config tensorgauge.yaml embed"""
 
 
-class _Parsed(click.ParamType):  # type: ignore[type-arg,unused-ignore]
-    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
-        self.name, self._parse = name, parse
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            return self._parse(value)
-        except ValueError as error:
-            self.fail(str(error), param, ctx)
-
-
 @click.command("probe", epilog=_EXAMPLES)
 @click.argument("target", metavar="MODEL|NAME")
 @click.option("--config", type=_FILE, metavar="FILE", help="Run the probe NAME of this file.")
@@ -53,10 +43,11 @@ class _Parsed(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 )
 @click.option(
     "--max-time",
-    type=_Parsed("duration", at_least("1ms").parse),
+    type=at_least("1ms").parse,
+    metavar="DURATION",
     help="Make do with the samples taken by then.",
 )
-@click.option("--timeout", type=_Parsed("duration", at_least("100ms").parse), help="Default: 10m.")
+@click.option("--timeout", type=at_least("100ms").parse, metavar="DURATION", help="Default: 10m.")
 @click.option(
     "--accelerator",
     "accelerators",
@@ -82,7 +73,7 @@ class _Parsed(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 @click.option("--signature", metavar="NAME", help="Of a SavedModel or a LiteRT model.")
 @click.option("--gpu", metavar="INDEX|UUID", help="Default: the first that is visible.")
 @click.option("--python", metavar="PATH", help="The interpreter that has the runtime.")
-@click.option("--url", type=_Parsed("url", parse_url), help="Probe MODEL on this server.")
+@click.option("--url", type=parse_url, metavar="URL", help="Probe MODEL on this server.")
 @click.option("--api", type=click.Choice(["chat", "completions", "embeddings"]))
 @click.option("--api-key-env", metavar="NAME", help="The variable that holds the server's key.")
 @click.option("--format", "output_format", type=click.Choice(["text", "json"]))
@@ -90,7 +81,8 @@ class _Parsed(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 @click.option("--baseline", type=_FILE, metavar="REPORT", help="Fail if slower than this report.")
 @click.option(
     "--max-regression",
-    type=_Parsed("percent", parse_percentage),
+    type=parse_percentage,
+    metavar="PERCENT",
     help="How much slower p50 may be. Default: 10%.",
 )
 @click.option("--verbose", "-v", is_flag=True, help="Show the runtime's output and tracebacks.")
@@ -135,7 +127,7 @@ def command(
     report = json_report(settings, measurements, gate) if as_json else table
     click.echo(table if output else report)
     if output:
-        write_report(output, report)
+        write_whole(output, f"{report}\n".encode())
     if gate and not gate.passed:
         raise SystemExit(1)
 

@@ -11,7 +11,8 @@ import msgspec
 
 from tensorgauge.core.deadline import deadline
 from tensorgauge.core.errors import InputError
-from tensorgauge.core.settings import parse_duration
+from tensorgauge.core.reports import write_whole
+from tensorgauge.core.units import parse_duration
 from tensorgauge.scan.baseline import failing, load_baseline
 from tensorgauge.scan.engine import scan
 from tensorgauge.scan.model import Report
@@ -186,10 +187,7 @@ def _write(rendered: str | bytes, output: Path | None) -> None:
         click.echo(rendered, color=False if os.environ.get("NO_COLOR") else None)
         return
     data = click.unstyle(rendered).encode() if isinstance(rendered, str) else rendered
-    try:
-        output.write_bytes(data + b"\n")
-    except OSError as error:
-        raise InputError(f"{output}: {error.strerror}") from None
+    write_whole(output, data + b"\n")
 
 
 def _apply_gate(report: Report, gate: Any) -> None:

@@ -1,6 +1,7 @@
 import logging
 import time
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -74,37 +75,16 @@ def _file(text: str) -> Path:
     default="info",
     show_default=True,
 )
-def command(
-    config_file: Path | None,
-    watch_config: bool,
-    config_is_optional: bool,
-    listen_address: str,
-    web_config_file: Path | None,
-    enable_lifecycle: bool,
-    shard: Shard,
-    procfs: Path | None,
-    sysfs: Path | None,
-    log_level: str,
-) -> None:
+def command(log_level: str, **flags: Any) -> None:
     """Run the exporter. It needs no configuration to measure memory."""
     signals = SignalQueue()
-    if (watch_config or config_is_optional) and not config_file:
+    if (flags["watch_config"] or flags["config_is_optional"]) and not flags["config_file"]:
         raise click.UsageError("--config.watch and --config.optional need --config")
     from tensorgauge.daemon.service import Daemon, DaemonOptions
 
     log_to_stderr(log_level)
-    options = DaemonOptions(
-        config_file=config_file,
-        watch_config=watch_config,
-        config_is_optional=config_is_optional,
-        listen_address=listen_address,
-        web_config_file=web_config_file,
-        enable_lifecycle=enable_lifecycle,
-        shard=shard,
-        procfs=procfs or Path("/proc"),
-        sysfs=sysfs or Path("/sys"),
-    )
-    Daemon(options, signals).run()
+    given = {name: value for name, value in flags.items() if value is not None}
+    Daemon(DaemonOptions(**given), signals).run()
 
 
 def log_to_stderr(level: str) -> None:

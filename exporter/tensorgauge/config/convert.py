@@ -1,5 +1,3 @@
-"""Turns a document into settings, led by the settings' own annotations."""
-
 import os
 from collections.abc import Callable
 from functools import cache
@@ -27,6 +25,8 @@ _READERS: dict[object, Callable[[str], object]] = {
 
 
 class Converter:
+    """Turns a document into settings, led by the settings' own annotations."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         # Not resolved: Kubernetes swaps a link to update a mounted file.

@@ -28,6 +28,8 @@ _LAYOUT_SPACE = re.compile(r"^[ \u00a0]*+-?[ \u00a0]+|^[ \u00a0]+|:\u00a0+", re.
 
 
 class ConfigError(InputError):
+    """A fault in a file of settings, with its path and line."""
+
     def __init__(self, path: Path, line: int | None, message: str) -> None:
         place = f"{path}:{line}" if line else str(path)
         super().__init__(printable(f"{place}: {message}", 1000))
@@ -35,6 +37,8 @@ class ConfigError(InputError):
 
 @dataclass
 class Node:
+    """A value of the file, with the line that it stands on."""
+
     line: int
     value: "str | list[Node] | dict[str, Node]"
     plain: bool = False  # A scalar without quotes.

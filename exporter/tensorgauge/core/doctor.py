@@ -1,10 +1,10 @@
-"""What a check of `tensorgauge doctor` finds. Each check looks the way that the daemon would."""
-
 from enum import Enum
 from typing import NamedTuple
 
 
 class Grade(Enum):
+    """How serious a diagnosis is. The value is its colour."""
+
     OK = "green"
     NOTE = "cyan"  # Nothing is wrong; something optional is absent.
     WARN = "yellow"  # It works, and sees less than it could.
@@ -12,5 +12,7 @@ class Grade(Enum):
 
 
 class Diagnosis(NamedTuple):
+    """What a check of `tensorgauge doctor` finds, with the cure if there is one."""
+
     grade: Grade
     text: str

@@ -5,8 +5,7 @@ from tensorgauge.core.metrics import MetricGroup, Scrape
 from tensorgauge.core.state import DaemonState
 
 GROUP = MetricGroup(
-    "The exporter",
-    "Sources are sampled in the background, and a scrape shows their latest sample.",
+    "The exporter", "Sources are sampled in the background, and a scrape shows their latest sample."
 )
 
 BUILD_INFO = GROUP.gauge("build_info", "Always 1.", ["version", "python_version"])

@@ -9,6 +9,8 @@ from tensorgauge.core.state import DaemonState
 
 @dataclass(frozen=True)
 class Request:
+    """What a client asked for, apart from the socket that carried it."""
+
     method: str
     path: str
     headers: Mapping[str, str]  # Names in lower case.
@@ -17,6 +19,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Response:
+    """A whole reply. The server adds its length and the configured headers."""
+
     status: HTTPStatus
     body: bytes
     content_type: str = "text/plain; charset=utf-8"

@@ -1,5 +1,3 @@
-"""The metrics that every kind of scheduled job has."""
-
 from collections.abc import Iterable
 
 from tensorgauge.core.errors import Reason, RunFailure, RunSkip
@@ -8,6 +6,8 @@ from tensorgauge.core.metrics import MetricGroup, Scrape
 
 
 class JobMetrics:
+    """Declares and fills the metrics that every kind of scheduled job has."""
+
     def __init__(
         self,
         group: MetricGroup,

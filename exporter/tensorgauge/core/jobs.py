@@ -11,6 +11,8 @@ from tensorgauge.core.settings import Duration, Name, Parsed, Settings, at_least
 
 
 class JobSettings(Settings, frozen=True, kw_only=True):
+    """What every scheduled job is configured with: a name, a schedule and a timeout."""
+
     name: Name
     every: Annotated[float, at_least("1s")] | None = None
     cron: Annotated[str, Parsed(parse_cron)] | None = None

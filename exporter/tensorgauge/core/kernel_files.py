@@ -1,13 +1,31 @@
-"""Reads the kernel's files. One that is absent, denied or busy is simply unknown."""
+"""Reads the kernel's small files. Past `read_optional`, any error makes a file simply unknown."""
 
 import os
 from pathlib import Path
 
 
+def read(path: str, limit: int = 1 << 17) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        content = b""
+        while len(content) < limit and (chunk := os.read(descriptor, 1 << 14)):
+            content += chunk
+        return content
+    finally:
+        os.close(descriptor)
+
+
+def read_optional(path: str, limit: int = 1 << 17) -> bytes:
+    """Empty if the file is absent or closed to us. Running out of descriptors still raises."""
+    try:
+        return read(path, limit)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return b""
+
+
 def read_bytes(path: str | Path, limit: int = 1 << 16) -> bytes:
     try:
-        with open(path, "rb") as file:
-            return file.read(limit)
+        return read(str(path), limit)
     except OSError:
         return b""
 
@@ -48,22 +66,3 @@ def list_names(path: str | Path) -> list[str]:
 
 def list_numbers(path: str | Path) -> list[int]:
     return sorted(int(name) for name in list_names(path) if name.isdecimal())
-
-
-def read(path: str, limit: int = 1 << 17) -> bytes:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        content = b""
-        while len(content) < limit and (chunk := os.read(descriptor, 1 << 14)):
-            content += chunk
-        return content
-    finally:
-        os.close(descriptor)
-
-
-def read_optional(path: str, limit: int = 1 << 17) -> bytes:
-    """Empty if the file is absent or closed to us. Running out of descriptors still raises."""
-    try:
-        return read(path, limit)
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
-        return b""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 from prometheus_client import Metric as Family
@@ -13,12 +14,15 @@ from tensorgauge.core.state import DaemonState
 PREFIX = "tensorgauge_"
 MetricType = Literal["gauge", "counter", "histogram"]
 Labels = Mapping[str, str]
+_Pairs = tuple[tuple[str, str], ...]
 
 _as_go: Callable[[float], str] = floatToGoString
 
 
 @dataclass(frozen=True, eq=False)
 class Metric:
+    """The one declaration of a metric, from which scrapes and docs/metrics.md are made."""
+
     name: str
     kind: MetricType
     help: str
@@ -30,7 +34,7 @@ class Scrape(Collector):
 
     def __init__(self) -> None:
         self._families: dict[Metric, Family] = {}
-        self._seen: set[tuple[Metric, frozenset[tuple[str, str]]]] = set()
+        self._seen: set[tuple[Metric, _Pairs]] = set()
 
     def add(self, metric: Metric, value: float | None, labels: Labels | None = None) -> None:
         """Unknown is no series: None adds nothing."""
@@ -58,17 +62,21 @@ class Scrape(Collector):
         """
         if undeclared := labels.keys() - metric.labels:
             raise ValueError(f"{metric.name} does not declare the labels {sorted(undeclared)}")
-        # A lone surrogate, as in a file's name that is not UTF-8, would fail the whole scrape.
-        known = {
-            key: text.encode(errors="replace").decode() for key, text in labels.items() if text
-        }
-        if (series := (metric, frozenset(known.items()))) in self._seen:
+        known, identity = _cleaned(tuple(labels.items()))
+        if (metric, identity) in self._seen:
             return None
-        self._seen.add(series)
+        self._seen.add((metric, identity))
         if metric not in self._families:
             name = metric.name.removesuffix("_total") if metric.kind == "counter" else metric.name
             self._families[metric] = Family(name, metric.help, metric.kind)
         return known
+
+
+@lru_cache(maxsize=1)  # Most series have the labels of the one before.
+def _cleaned(labels: _Pairs) -> tuple[dict[str, str], _Pairs]:
+    # A lone surrogate, as in a file's name that is not UTF-8, would fail the whole scrape.
+    known = {key: text.encode(errors="replace").decode() for key, text in sorted(labels) if text}
+    return known, tuple(known.items())
 
 
 Filler = Callable[[DaemonState, Scrape], None]

@@ -1,18 +1,16 @@
-"""Everything that the daemon knows at one moment: what a scrape or the page renders."""
-
 from typing import Any, TypeVar
 
 import msgspec
 
 from tensorgauge.core.errors import Failure
-from tensorgauge.core.jobs import JobSettings, JobState
+from tensorgauge.core.jobs import JobState, ResultT, SettingsT
 
 SampleT = TypeVar("SampleT")
-SettingsT = TypeVar("SettingsT", bound=JobSettings)
-ResultT = TypeVar("ResultT")
 
 
 class SourceState(msgspec.Struct, frozen=True):
+    """A source's latest sample, or why it has none."""
+
     name: str
     sample: object | None  # Withdrawn when the source fails or the sample grows old.
     failure: Failure | None
@@ -25,11 +23,15 @@ class SourceState(msgspec.Struct, frozen=True):
 
 
 class ReloadState(msgspec.Struct, frozen=True, kw_only=True):
+    """When the configuration last loaded, and why it has not since, if it failed."""
+
     succeeded_at: float
     error: str | None = None
 
 
 class DaemonState(msgspec.Struct, frozen=True, kw_only=True):
+    """Everything that the daemon knows at one moment: what a scrape or the page renders."""
+
     reload: ReloadState
     sources: tuple[SourceState, ...] = ()
     jobs: tuple[JobState[Any, Any], ...] = ()

@@ -1,5 +1,3 @@
-"""One configured job: runs it, and keeps its tally in the store."""
-
 import logging
 import threading
 import time
@@ -21,6 +19,8 @@ log = logging.getLogger(__name__)
 
 
 class Job:
+    """One configured job: runs it, and keeps its tally in the store."""
+
     def __init__(self, plan: JobPlan, store: Store, predecessor: "Job | None" = None) -> None:
         self.plan = plan
         self.trigger = JobTrigger(plan.settings, datetime.now(UTC))

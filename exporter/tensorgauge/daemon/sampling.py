@@ -1,5 +1,3 @@
-"""Samples one source on a thread of its own, so that a stalled source stalls nothing else."""
-
 import logging
 import threading
 import time
@@ -22,6 +20,8 @@ def sample_lifetime(interval: float) -> float:
 
 
 class SamplingLoop:
+    """Samples one source on a thread of its own, so that a stalled source stalls nothing else."""
+
     def __init__(self, source: Source[Any], store: Store, config: Settings) -> None:
         self.source = source
         self._store = store

@@ -1,9 +1,8 @@
-"""Keeps APScheduler's jobs in step with the configuration."""
-
 import itertools
 import logging
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import partial
 
@@ -12,7 +11,6 @@ from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from tensorgauge.core.errors import RunSkip
-from tensorgauge.daemon.clock import watch_clock
 from tensorgauge.daemon.job import Job
 from tensorgauge.daemon.store import Store
 from tensorgauge.feature import JobPlan
@@ -20,8 +18,13 @@ from tensorgauge.text import format_seconds
 
 log = logging.getLogger(__name__)
 
+_CLOCK_CHECK_INTERVAL = 1.0
+_SMALLEST_JUMP = 5.0
+
 
 class Schedule:
+    """Keeps APScheduler's jobs in step with the configuration."""
+
     def __init__(self, store: Store) -> None:
         # It announces every run and every skip, which the jobs report better themselves.
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
@@ -36,7 +39,7 @@ class Schedule:
         self._scheduler.start()
         self._changing = threading.Lock()
         self._closed = threading.Event()
-        watch = partial(watch_clock, self._on_clock_jump, self._closed)
+        watch = partial(_watch_clock, self._on_clock_jump, self._closed)
         threading.Thread(target=watch, name="clock", daemon=True).start()
 
     def apply(self, plans: Sequence[JobPlan]) -> None:
@@ -95,3 +98,12 @@ class Schedule:
     def _on_overlap(self, event: JobSubmissionEvent) -> None:
         if job := self._jobs.get(event.job_id):
             job.skip(RunSkip.OVERLAP, "the previous run is still going, or waiting for its turn")
+
+
+def _watch_clock(on_jump: Callable[[float], None], stopped: threading.Event) -> None:
+    """Gives `on_jump` the seconds gained or lost when NTP or a hypervisor sets the wall clock."""
+    offset = time.time() - time.monotonic()
+    while not stopped.wait(_CLOCK_CHECK_INTERVAL):
+        before, offset = offset, time.time() - time.monotonic()
+        if abs(offset - before) >= _SMALLEST_JUMP:
+            on_jump(offset - before)

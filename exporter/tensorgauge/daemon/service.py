@@ -1,5 +1,3 @@
-"""The daemon's life: start, reload, stop."""
-
 import contextlib
 import logging
 import sys
@@ -30,10 +28,12 @@ _DESCRIPTORS_WANTED = 32_768
 
 @dataclass(frozen=True, kw_only=True)
 class DaemonOptions:
-    config_file: Path | None
+    """The flags of `tensorgauge serve`, which no reload changes."""
+
     listen_address: str
-    procfs: Path
-    sysfs: Path
+    config_file: Path | None = None
+    procfs: Path = Path("/proc")
+    sysfs: Path = Path("/sys")
     watch_config: bool = False
     config_is_optional: bool = False
     web_config_file: Path | None = None
@@ -42,6 +42,8 @@ class DaemonOptions:
 
 
 class Daemon:
+    """Starts the features' sources and jobs and the web server, reloads them, and stops them."""
+
     def __init__(self, options: DaemonOptions, signals: SignalQueue) -> None:
         """Raises InputError for a bad configuration or address, before anything has started."""
         self._options = options
@@ -55,12 +57,7 @@ class Daemon:
         if options.web_config_file:
             self._reloader.add("web security", security.reload, lambda: security.files)
         self.supervisor = Supervisor()
-        host = Host(
-            procfs=options.procfs,
-            sysfs=options.sysfs,
-            state=self._store.state,
-            supervisor=self.supervisor,
-        )
+        host = Host(options.procfs, options.sysfs, self._store.state, self.supervisor)
         self._loops = [
             SamplingLoop(source, self._store, part_of(self._config, feature.config))
             for feature in FEATURES

@@ -1,5 +1,3 @@
-"""Splits jobs between replicas that share a configuration and never talk to each other."""
-
 import hashlib
 import re
 from dataclasses import dataclass
@@ -9,6 +7,8 @@ MAX_SHARDS = 1000
 
 @dataclass(frozen=True)
 class Shard:
+    """One replica's share of the jobs. Replicas have one configuration, and never talk."""
+
     index: int = 0
     count: int = 1
 

@@ -1,5 +1,3 @@
-"""The latest of everything. Writers replace immutable values, so a scrape never waits."""
-
 import threading
 import time
 from collections.abc import Callable
@@ -23,6 +21,8 @@ class _Attempt(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Store:
+    """The latest of everything. Writers replace immutable values, so a scrape never waits."""
+
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._lock = threading.Lock()

@@ -1,5 +1,3 @@
-"""When a job fires. APScheduler's own cron counts weekdays from Monday, and its interval drifts."""
-
 import random
 from datetime import datetime, timedelta
 
@@ -13,6 +11,8 @@ _CRON_CORRECTION = 3 * 3600
 
 
 class JobTrigger(BaseTrigger):  # type: ignore[misc]
+    """When a job fires. APScheduler's cron counts weekdays from Monday, and its interval drifts."""
+
     def __init__(self, settings: JobSettings, started: datetime) -> None:
         self._settings = settings
         self._started = started

@@ -1,8 +1,3 @@
-"""Notices that files have changed.
-
-It polls, because Kubernetes and certbot swap a link further up the path, which inotify misses.
-"""
-
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -13,6 +8,11 @@ SETTLE_SECONDS = 0.9
 
 
 class FileWatch:
+    """Notices that files have changed.
+
+    It polls, because Kubernetes and certbot swap a link further up the path, which inotify misses.
+    """
+
     def __init__(
         self, files: Callable[[], Iterable[Path]], clock: Callable[[], float] = time.monotonic
     ) -> None:

@@ -1,5 +1,3 @@
-"""Joins a driver's readings to workloads, and keeps what must outlive a reading or a child."""
-
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -44,6 +42,8 @@ class _History:
 
 
 class Attribution:
+    """Joins a driver's readings to workloads, and keeps what must outlive a reading or a child."""
+
     def __init__(self) -> None:
         self._histories: list[_History] = []
 

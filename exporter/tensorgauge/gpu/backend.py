@@ -20,6 +20,8 @@ _TURN = 0.05  # Seconds that one thread gets for all the GPUs, before each gets 
 
 @dataclass(frozen=True, kw_only=True)
 class BackendOptions:
+    """What the daemon asks of a backend when it starts the child."""
+
     procfs: Path
     sysfs: Path
     timeout: float
@@ -92,9 +94,8 @@ class ReaderThreads(Generic[KeyT]):
         if errors:
             raise errors[0]
         if tasks and not answers:
-            raise JobError(
-                RunFailure.TIMEOUT, f"no GPU answered within {format_seconds(self._timeout)}"
-            )
+            message = f"no GPU answered within {format_seconds(self._timeout)}"
+            raise JobError(RunFailure.TIMEOUT, message)
         return dict(answers)
 
 

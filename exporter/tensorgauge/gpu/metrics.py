@@ -5,13 +5,7 @@ from tensorgauge.core.metrics import Labels, Metric, MetricGroup, Scrape
 from tensorgauge.core.state import DaemonState
 from tensorgauge.gpu.records import DRIVER_ERRORS, Device, Gpu, GpuSample, GpuUser
 from tensorgauge.gpu.vendors import VENDORS
-from tensorgauge.memory.labels import (
-    PROCESS_LABELS,
-    WORKLOAD_LABELS,
-    identity_labels,
-    process_labels,
-    workload_labels,
-)
+from tensorgauge.memory.identity import PROCESS_LABELS, WORKLOAD_LABELS
 from tensorgauge.memory.records import MemorySample, ProcessSample, largest_holders
 
 GROUP = MetricGroup(
@@ -247,7 +241,7 @@ def _add_health(scrape: Scrape, gpu: Gpu, labels: dict[str, str]) -> None:
 
 def _add_workloads(scrape: Scrape, gpu: Gpu, gpu_labels: dict[str, str]) -> None:
     for workload in gpu.workloads:
-        labels = workload_labels(workload.name, workload.k8s_namespace) | gpu_labels
+        labels = {"workload": workload.name, "k8s_namespace": workload.k8s_namespace} | gpu_labels
         scrape.add(WORKLOAD_PROCESSES, workload.processes, labels)
         scrape.add(WORKLOAD.memory, workload.memory, labels)
         scrape.add(WORKLOAD.peak, workload.memory_peak, labels)
@@ -259,12 +253,11 @@ def _user_labels(user: GpuUser, on_host: Mapping[int, ProcessSample]) -> dict[st
     process = user.process
     if not process.pid_namespace and process.pid in on_host:
         # The two samples are taken apart. Within one scrape, their labels must still join.
-        labels = process_labels(on_host[process.pid])
+        labels = on_host[process.pid].labels
     else:
         labels = {"pid": str(process.pid), "workload": user.workload}
-        labels |= identity_labels(user.identity)
-    labels |= {"pid_namespace": process.pid_namespace, "partition": process.partition}
-    return {name: value for name, value in labels.items() if value}
+        labels |= user.identity.labels
+    return labels | {"pid_namespace": process.pid_namespace, "partition": process.partition}
 
 
 def _add_user(scrape: Scrape, user: GpuUser, labels: dict[str, str]) -> None:

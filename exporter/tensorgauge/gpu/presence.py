@@ -1,5 +1,3 @@
-"""Signs of a vendor on this machine, from files alone: no child is started without one."""
-
 import functools
 import os
 from dataclasses import dataclass
@@ -19,6 +17,8 @@ _LINKER_FOLDERS = ("/usr/lib", "/usr/lib64", "/usr/lib/{}-linux-gnu", "/usr/lib/
 
 @dataclass(frozen=True, kw_only=True)
 class Presence:
+    """Signs of a vendor on this machine, from files alone. No child is started without one."""
+
     gpus: frozenset[str] = frozenset()  # What the kernel knows of.
     library: str = ""
 

@@ -93,6 +93,8 @@ class Device(_Record, frozen=True, kw_only=True):
 
 
 class Xid(_Record, frozen=True, kw_only=True):
+    """How often NVIDIA's driver has reported one kind of fault on a GPU."""
+
     uuid: str
     code: int
     count: int
@@ -111,6 +113,8 @@ class Reading(_Record, frozen=True, kw_only=True):
 
 
 class GpuUser(_Record, frozen=True, kw_only=True):
+    """A process on a GPU, joined to the workload that it belongs to."""
+
     process: GpuProcess
     workload: str = ""  # Empty if the process is not one that we can see.
     identity: Identity = NO_IDENTITY

@@ -1,5 +1,3 @@
-"""The settings for GPUs."""
-
 from typing import Annotated, Literal
 
 from tensorgauge.core.settings import SamplingSettings, Settings, at_least
@@ -8,6 +6,8 @@ from tensorgauge.memory.settings import ProcessSettings
 
 
 class GpuSettings(Settings, frozen=True, kw_only=True):
+    """The `gpu` section: which vendors to read, how often, and with what patience."""
+
     vendors: tuple[Literal[tuple(VENDORS)], ...] = tuple(VENDORS)  # type: ignore[valid-type]
     interval: Annotated[float, at_least("50ms")] | None = None
     timeout: Annotated[float, at_least("100ms")] = 3.0

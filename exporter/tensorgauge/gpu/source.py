@@ -38,7 +38,7 @@ class _Absences:
                     log.info("no GPU found; one that appears later will be picked up")
 
 
-class GpuSource(Source[GpuConfig]):
+class _VendorSampler:
     def __init__(self, name: str, host: Host, absences: _Absences) -> None:
         self.name = name
         self._host = host
@@ -142,7 +142,7 @@ class GpuSource(Source[GpuConfig]):
         self._news = news
 
 
-def gpu_sources(host: Host) -> list[GpuSource]:
+def gpu_sources(host: Host) -> list[Source[GpuConfig]]:
     absences = _Absences()
-    vendors = VENDORS if sys.platform == "linux" else ()
-    return [GpuSource(vendor, host, absences) for vendor in vendors]
+    samplers = [_VendorSampler(name, host, absences) for name in VENDORS if sys.platform == "linux"]
+    return [Source(each.name, each.sample, each.interval) for each in samplers]

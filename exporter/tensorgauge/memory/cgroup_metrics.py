@@ -1,7 +1,7 @@
 from tensorgauge.core.exporter_metrics import OMITTED
 from tensorgauge.core.metrics import MetricGroup, Scrape
 from tensorgauge.core.state import DaemonState
-from tensorgauge.memory.labels import IDENTITY_LABELS, identity_labels
+from tensorgauge.memory.identity import IDENTITY_LABELS
 from tensorgauge.memory.records import KubernetesSample, MemorySample
 
 GROUP = MetricGroup(
@@ -45,7 +45,7 @@ def fill(state: DaemonState, scrape: Scrape) -> None:
     if not (memory := state.sample(MemorySample)):
         return
     for cgroup in memory.cgroups.cgroups:
-        labels = {"cgroup": cgroup.path, **identity_labels(cgroup.identity)}
+        labels = {"cgroup": cgroup.path, **cgroup.identity.labels}
         scrape.add(INFO, 1, {**labels, "workload": cgroup.workload})
         scrape.add(USAGE, cgroup.usage, labels)
         scrape.add(WORKING_SET, cgroup.working_set, labels)
@@ -53,7 +53,7 @@ def fill(state: DaemonState, scrape: Scrape) -> None:
         scrape.add(HEADROOM, cgroup.headroom, labels)
         scrape.add(OOM_KILLS, cgroup.oom_kills, labels)
     for parent in memory.cgroups.parent_oom_kills:
-        labels = {"cgroup": parent.path, **identity_labels(parent.identity)}
+        labels = {"cgroup": parent.path, **parent.identity.labels}
         scrape.add(PARENT_OOM_KILLS, parent.kills, labels)
     scrape.add(HOST_OOM_KILLS, memory.host_oom_kills)
     scrape.add(OMITTED, memory.cgroups.omitted, {"cap": "max_cgroups"})
@@ -62,4 +62,4 @@ def fill(state: DaemonState, scrape: Scrape) -> None:
 @GROUP.filled_by
 def fill_neighbour(state: DaemonState, scrape: Scrape) -> None:
     if (pod := state.sample(KubernetesSample)) and pod.container:
-        scrape.add(CONTAINER_LIMIT, pod.memory_limit, identity_labels(pod.container))
+        scrape.add(CONTAINER_LIMIT, pod.memory_limit, pod.container.labels)

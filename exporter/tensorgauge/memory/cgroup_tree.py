@@ -27,6 +27,8 @@ _V2 = _Names("memory.current", "memory.max", "memory.events", b"inactive_file")
 
 
 class Level(NamedTuple):
+    """How much memory a cgroup holds now."""
+
     usage: int | None
     working_set: int | None
     inherited_limit: int | None  # v1 alone tells of limits above the part that is mounted.

@@ -1,5 +1,3 @@
-"""Follows the cgroups that hold the visible processes: usage, limit and OOM kills."""
-
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -43,6 +41,8 @@ class _Parent:
 
 
 class Cgroups:
+    """Follows the cgroups that hold the visible processes: usage, limit and OOM kills."""
+
     def __init__(self, tree: CgroupTree) -> None:
         self._tree = tree
         self._locations: dict[str, PurePosixPath | None] = {}

@@ -1,5 +1,3 @@
-"""What `tensorgauge doctor` checks of processes, permissions, cgroups and pods."""
-
 import os
 import sys
 import time
@@ -10,7 +8,7 @@ from tensorgauge.core.doctor import Diagnosis, Grade
 from tensorgauge.core.errors import SourceError
 from tensorgauge.core.kernel_files import list_numbers, parse_int, read_fields, read_text
 from tensorgauge.memory.kubernetes.pods import PodDirectory
-from tensorgauge.memory.kubernetes.source import KubernetesSource
+from tensorgauge.memory.kubernetes.source import sample_kubernetes
 from tensorgauge.memory.pid_namespaces import HOST_PIDS_ADVICE, inspect_pid_namespaces
 from tensorgauge.memory.records import MemorySample
 from tensorgauge.memory.sampler import MemorySampler
@@ -23,6 +21,8 @@ _CAP_SYS_PTRACE = 1 << 19
 
 
 class HostChecks:
+    """What `tensorgauge doctor` checks of processes, permissions, cgroups and pods."""
+
     def __init__(self, config: MemoryConfig, procfs: Path, sysfs: Path) -> None:
         self._config, self._procfs, self._sysfs = config, procfs, sysfs
         self.memory: MemorySample | None = None  # For the later checks, once `processes` has run.
@@ -106,7 +106,7 @@ class HostChecks:
 
     def kubernetes(self) -> Iterator[Diagnosis]:
         try:
-            sample = KubernetesSource(PodDirectory()).sample(self._config)
+            sample = sample_kubernetes(self._config.kubernetes, PodDirectory())
         except SourceError as error:
             yield Diagnosis(Grade.FAIL, str(error))
             return

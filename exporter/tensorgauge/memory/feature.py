@@ -5,10 +5,11 @@ import time
 from tensorgauge.core.errors import SourceError
 from tensorgauge.feature import Feature, Host, Source
 from tensorgauge.memory import cgroup_metrics, metrics, page
-from tensorgauge.memory.kubernetes.source import KubernetesSource
+from tensorgauge.memory.kubernetes.source import sample_kubernetes
 from tensorgauge.memory.proportional import sample_proportional
 from tensorgauge.memory.records import (
     GpuHoldings,
+    KubernetesSample,
     MemorySample,
     ProportionalSample,
     largest_holders,
@@ -17,46 +18,29 @@ from tensorgauge.memory.sampler import MemorySampler
 from tensorgauge.memory.settings import MemoryConfig
 
 
-class _ProcessSource(Source[MemoryConfig]):
-    name = "processes"
-    is_essential = True
-
-    def __init__(self, sampler: MemorySampler, host: Host) -> None:
-        self._sampler, self._state = sampler, host.state
-
-    def interval(self, config: MemoryConfig) -> float:
-        return config.sampling.interval
-
-    def sample(self, config: MemoryConfig) -> MemorySample:
-        settings, window = config.processes, config.sampling.peak_window
-        holders, _ = largest_holders(self._state().samples(GpuHoldings), settings.max_gpu_pids)
-        gpu_pids = {pid for pid, pid_namespace in holders if not pid_namespace}
-        return self._sampler.sample(settings, window, time.monotonic(), gpu_pids)
-
-
-class _ProportionalSource(Source[MemoryConfig]):
-    name = "pss"
-
-    def __init__(self, sampler: MemorySampler, host: Host) -> None:
-        self._read, self._state = sampler.table.proportional, host.state
-
-    def interval(self, config: MemoryConfig) -> float:
-        return config.processes.pss_interval
-
-    def sample(self, config: MemoryConfig) -> ProportionalSample | None:
-        if not config.processes.pss:
-            return None
-        if not (memory := self._state().sample(MemorySample)):
-            raise SourceError("it needs the processes source, which is down")
-        return sample_proportional(memory, self._read)
-
-
 def _sources(host: Host) -> list[Source[MemoryConfig]]:
     sampler = MemorySampler(host.procfs, host.sysfs)
+
+    def processes(config: MemoryConfig) -> MemorySample:
+        settings, window = config.processes, config.sampling.peak_window
+        holders, _ = largest_holders(host.state().samples(GpuHoldings), settings.max_gpu_pids)
+        gpu_pids = {pid for pid, pid_namespace in holders if not pid_namespace}
+        return sampler.sample(settings, window, time.monotonic(), gpu_pids)
+
+    def proportional(config: MemoryConfig) -> ProportionalSample | None:
+        if not config.processes.pss:
+            return None
+        if not (memory := host.state().sample(MemorySample)):
+            raise SourceError("it needs the processes source, which is down")
+        return sample_proportional(memory, sampler.table.proportional)
+
+    def kubernetes(config: MemoryConfig) -> KubernetesSample | None:
+        return sample_kubernetes(config.kubernetes, sampler.pods)
+
     return [
-        _ProcessSource(sampler, host),
-        _ProportionalSource(sampler, host),
-        KubernetesSource(sampler.pods),
+        Source("processes", processes, lambda config: config.sampling.interval, is_essential=True),
+        Source("pss", proportional, lambda config: config.processes.pss_interval),
+        Source("kubernetes", kubernetes, lambda _: 2.0),  # Few of these beats reach the server.
     ]
 
 

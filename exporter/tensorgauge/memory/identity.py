@@ -1,4 +1,4 @@
-"""Where a process runs: its pod, container or Slurm job."""
+"""Where a process runs, and the labels by which every feature names it, so that series join."""
 
 import msgspec
 
@@ -13,5 +13,14 @@ class Identity(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     container_id: str = ""
     slurm_job: str = ""
 
+    @property
+    def labels(self) -> dict[str, str]:
+        return {name: value for name, value in msgspec.structs.asdict(self).items() if value}
+
 
 NO_IDENTITY = Identity()
+
+
+IDENTITY_LABELS = Identity.__struct_fields__
+WORKLOAD_LABELS = ("workload", "k8s_namespace")
+PROCESS_LABELS = ("pid", "workload", *IDENTITY_LABELS)

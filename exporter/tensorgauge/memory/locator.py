@@ -1,5 +1,3 @@
-"""Gives each process the identity of its pod, container or job, and the name of its owner."""
-
 from collections.abc import Iterable
 
 from tensorgauge.memory.identity import Identity
@@ -11,6 +9,8 @@ _SHORT_ID = 12  # As `docker ps` and `crictl` accept it.
 
 
 class Locator:
+    """Gives each process the identity of its pod, container or job, and the name of its owner."""
+
     def __init__(self, pods: PodDirectory, own_pod: Pod | None, sees_only_own_pod: bool) -> None:
         self._pods = pods
         self._own_pod = own_pod

@@ -3,12 +3,7 @@ from collections.abc import Sequence
 from tensorgauge.core.exporter_metrics import OMITTED
 from tensorgauge.core.metrics import Labels, MetricGroup, Scrape
 from tensorgauge.core.state import DaemonState
-from tensorgauge.memory.labels import (
-    PROCESS_LABELS,
-    WORKLOAD_LABELS,
-    process_labels,
-    workload_labels,
-)
+from tensorgauge.memory.identity import PROCESS_LABELS, WORKLOAD_LABELS
 from tensorgauge.memory.records import (
     MemorySample,
     ProcessSample,
@@ -90,12 +85,12 @@ def fill(state: DaemonState, scrape: Scrape) -> None:
         return
     slow = state.sample(ProportionalSample) or ProportionalSample(processes={}, workloads={})
     for workload in memory.workloads:
-        labels = workload_labels(workload.name, workload.k8s_namespace)
+        labels = {"workload": workload.name, "k8s_namespace": workload.k8s_namespace}
         scrape.add(WORKLOAD_PROCESSES, len(workload.pids), labels)
         proportional = slow.workloads.get((workload.name, workload.k8s_namespace))
         WORKLOAD.add(scrape, workload, proportional, labels)
     for process in memory.processes:
-        labels = process_labels(process)
+        labels = process.labels
         proportional = slow.processes.get((process.pid, process.usage.start_time))
         PROCESS.add(scrape, process, proportional, labels)
     scrape.add(OMITTED, memory.omitted_processes, {"cap": "max_pids"})

@@ -1,5 +1,3 @@
-"""Gives every process a workload: its rule, an ancestor's rule, its owner, or its program."""
-
 import re
 from collections.abc import Mapping, Sequence
 
@@ -15,6 +13,8 @@ _LEADING_WILDCARD = re.compile(r"^\.\*\??(?!\+)")
 
 
 class Namer:
+    """Gives every process a workload: its rule, an ancestor's rule, its owner, or its program."""
+
     def __init__(self) -> None:
         self.rules: tuple[WorkloadRule, ...] = ()
         self._patterns: dict[WorkloadRule, re.Pattern[str]] = {}

@@ -1,5 +1,3 @@
-"""Which PID namespace we run in, and which one our procfs shows."""
-
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +10,8 @@ _KERNEL_THREAD = 0x00200000  # PF_KTHREAD
 
 @dataclass(frozen=True, kw_only=True)
 class PidView:
+    """Which PID namespace we run in, and which one our procfs shows."""
+
     on_host: bool  # We run in the host's PID namespace.
     procfs_is_hosts: bool
     procfs_is_ours: bool

@@ -52,6 +52,8 @@ Identify = Callable[[Process, Sequence[str], str], None]
 
 
 class ProcessTable(Protocol):
+    """Follows the machine's processes from sample to sample, in the way of one system."""
+
     def refresh(self, detailed: Container[int]) -> Mapping[int, Process]:
         """The processes that hold memory, by PID, oldest first.
 

@@ -1,9 +1,3 @@
-"""The process table of Linux.
-
-A sample asks each process's CPU clock whether it has run, and if so reads its statm with one
-`pread`. Everything else is read on a slower beat, and only as far as the process has changed.
-"""
-
 import contextlib
 import errno
 import os
@@ -16,12 +10,12 @@ from pathlib import Path
 from tensorgauge.core.errors import SourceError
 from tensorgauge.core.kernel_files import read, read_optional
 from tensorgauge.memory import procfs_parse as parse
-from tensorgauge.memory.new_pids import NewPids, cpu_clock
 from tensorgauge.memory.placement import parse_placement
 from tensorgauge.memory.process import Identify, Process
 from tensorgauge.memory.records import Proportional
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
+_CPUCLOCK_SCHED = 2
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 
 # In samples. A young process is inspected sooner, as it often renames or moves itself.
@@ -56,12 +50,16 @@ class _Entry:
 
 
 class ProcfsTable:
+    """The process table of Linux. It is our own because psutil would take several times the CPU.
+
+    A sample asks each process's CPU clock whether it has run, and if so reads its statm with one
+    `pread`. Everything else is read on a slower beat, and only as far as the process has changed.
+    """
+
     def __init__(self, root: Path, identify: Identify) -> None:
         self._root = str(root)
         self._identify = identify
         self._entries: dict[int, _Entry] = {}
-        self._new_pids = NewPids(self._root)
-        self._lost: set[int] = set()  # In the last sample. Some were only unreadable for a moment.
         self._boot_time = 0
         self._samples = 0
         self._held = self._max_held = 0  # Descriptors.
@@ -75,7 +73,6 @@ class ProcfsTable:
             self._samples += 1
             return self._refresh(detailed)
         except OSError as error:
-            self._new_pids.forget()
             if error.errno in (errno.EMFILE, errno.ENFILE):
                 for entry in self._entries.values():  # Scrapes need them more than we do.
                     self._release(entry)
@@ -85,28 +82,18 @@ class ProcfsTable:
         if self._is_kernels:
             limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
             self._max_held = limit - _RESERVED_DESCRIPTORS
-        self._discover(self._candidates().difference(self._entries))
-        processes, self._lost = {}, set()
-        for pid, entry in self._entries.items():
+        listed = set(map(int, filter(str.isdecimal, os.listdir(self._root))))
+        for pid in self._entries.keys() - listed:
+            self._drop(pid)
+        self._discover(listed.difference(self._entries))
+        processes = {}
+        for pid, entry in list(self._entries.items()):
             try:
                 if self._update(entry, pid in detailed):
                     processes[pid] = entry.process
             except _UNREADABLE:
-                self._lost.add(pid)
-        for pid in self._lost:
-            self._drop(pid)
+                self._drop(pid)
         return processes
-
-    def _candidates(self) -> set[int]:
-        """PIDs among which are all the processes that we don't follow yet."""
-        if self._has_our_pids:
-            new = self._new_pids.find(most_tries=len(self._entries), also=self._lost)
-            if new is not None:
-                return new
-        listed = set(map(int, filter(str.isdecimal, os.listdir(self._root))))
-        for pid in self._entries.keys() - listed:
-            self._drop(pid)
-        return listed
 
     def forget_identities(self) -> None:
         for entry in self._entries.values():
@@ -283,3 +270,8 @@ def _has_run(entry: _Entry) -> bool:
 def _next_turn(process: Process, now: int, period: int) -> int:
     """The PID spreads the turns evenly over the period."""
     return now + period - (now + process.pid) % period
+
+
+def cpu_clock(pid: int) -> int:
+    """As clock_getcpuclockid(3) makes it."""
+    return (~pid << 3) | _CPUCLOCK_SCHED

@@ -1,5 +1,3 @@
-"""The process table of macOS and Windows, through psutil."""
-
 from collections.abc import Container, Mapping
 
 import psutil
@@ -12,6 +10,8 @@ _FIGURES = ["create_time", "ppid", "memory_info", "cpu_times", "num_threads"]
 
 
 class PsutilTable:
+    """The process table of macOS and Windows, through psutil."""
+
     def __init__(self, identify: Identify) -> None:
         self._identify = identify
         self._processes: dict[int, Process] = {}

@@ -31,6 +31,8 @@ class Usage(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class ProcessSample(msgspec.Struct, frozen=True, kw_only=True):
+    """A process that has series of its own."""
+
     pid: int
     workload: str
     identity: Identity = NO_IDENTITY
@@ -38,8 +40,14 @@ class ProcessSample(msgspec.Struct, frozen=True, kw_only=True):
     resident_peak: int
     cpu_seconds: float | None
 
+    @property
+    def labels(self) -> dict[str, str]:
+        return {"pid": str(self.pid), "workload": self.workload, **self.identity.labels}
+
 
 class WorkloadSample(msgspec.Struct, frozen=True, kw_only=True):
+    """The processes of one name, summed."""
+
     name: str
     k8s_namespace: str = ""
     pids: tuple[int, ...]
@@ -50,6 +58,8 @@ class WorkloadSample(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class CgroupSample(msgspec.Struct, frozen=True, kw_only=True):
+    """A cgroup's memory, against its limit."""
+
     path: str
     workload: str  # The largest one in it.
     identity: Identity = NO_IDENTITY
@@ -61,18 +71,24 @@ class CgroupSample(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class ParentKills(msgspec.Struct, frozen=True):
+    """The OOM kills under a pod's or job's cgroup, which outlives its containers."""
+
     path: str
     identity: Identity
     kills: int
 
 
 class CgroupsSample(msgspec.Struct, frozen=True, kw_only=True):
+    """The cgroups that hold visible processes, up to the cap."""
+
     cgroups: tuple[CgroupSample, ...] = ()
     parent_oom_kills: tuple[ParentKills, ...] = ()
     omitted: int = 0
 
 
 class MemorySample(msgspec.Struct, frozen=True, kw_only=True):
+    """The sample of the source `processes`: all that is known of host memory."""
+
     processes: tuple[ProcessSample, ...]
     workloads: tuple[WorkloadSample, ...]
     cgroups: CgroupsSample
@@ -82,16 +98,22 @@ class MemorySample(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Proportional(msgspec.Struct, frozen=True):
+    """Memory with shared pages divided among their users (PSS), and left out (USS)."""
+
     pss: int | None
     uss: int
 
 
 class ProportionalSample(msgspec.Struct, frozen=True, kw_only=True):
+    """The sample of the source `pss`."""
+
     processes: dict[tuple[int, float], Proportional]  # By PID and start time.
     workloads: dict[tuple[str, str], Proportional]  # By name and namespace.
 
 
 class KubernetesSample(msgspec.Struct, frozen=True, kw_only=True):
+    """The container beside a sidecar, and its memory limit."""
+
     container: Identity | None = None
     memory_limit: int | None = None
 

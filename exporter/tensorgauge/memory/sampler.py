@@ -1,5 +1,3 @@
-"""One sample of the host's memory."""
-
 import heapq
 import sys
 from collections.abc import Collection
@@ -12,12 +10,14 @@ from tensorgauge.memory.kubernetes.pods import PodDirectory
 from tensorgauge.memory.locator import Locator
 from tensorgauge.memory.naming import Namer
 from tensorgauge.memory.process import Identify, Process, ProcessTable
-from tensorgauge.memory.records import MemorySample, ProcessSample, Usage
+from tensorgauge.memory.records import MemorySample, ProcessSample
 from tensorgauge.memory.settings import ProcessSettings
-from tensorgauge.memory.workloads import Workloads
+from tensorgauge.memory.workloads import Workloads, usage_of
 
 
 class MemorySampler:
+    """Reads the process table, names each process, and sums workloads and cgroups."""
+
     def __init__(self, procfs: Path, sysfs: Path) -> None:
         self._namer = Namer()
         self.table = _open_table(procfs, self._namer.identify)
@@ -78,14 +78,7 @@ def _freeze(process: Process, now: float, window: float) -> ProcessSample:
         pid=process.pid,
         workload=process.workload,
         identity=process.identity,
-        usage=Usage(
-            resident=process.resident,
-            virtual=process.virtual,
-            shared=process.shared,
-            swap=process.swap,
-            threads=process.threads,
-            start_time=process.start_time,
-        ),
+        usage=usage_of([process]),
         resident_peak=process.peak.record(process.resident, now, window),
         cpu_seconds=process.cpu_seconds,
     )

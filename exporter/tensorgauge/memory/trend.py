@@ -1,5 +1,3 @@
-"""The last few minutes of a level, for the small plots on the status page."""
-
 from array import array
 from collections.abc import Sequence
 
@@ -7,6 +5,8 @@ from tensorgauge.memory.records import TREND_POINTS, TREND_STEP
 
 
 class Trend:
+    """The last few minutes of a level, for the small plots on the status page."""
+
     __slots__ = ("_points", "_step")
 
     def __init__(self) -> None:

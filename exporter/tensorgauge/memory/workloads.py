@@ -1,5 +1,3 @@
-"""Sums processes into a bounded set of workloads."""
-
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -26,6 +24,8 @@ class _History:
 
 
 class Workloads:
+    """Sums processes into a bounded set of workloads."""
+
     def __init__(self) -> None:
         self._histories: dict[_Key, _History] = {}
         self.omitted = 0
@@ -82,7 +82,7 @@ def _summarise(
             spent = max(process.cpu_seconds - process.counted_cpu_seconds, 0.0)
             history.cpu_seconds = (history.cpu_seconds or 0.0) + spent
             process.counted_cpu_seconds = process.cpu_seconds
-    usage = _total_usage(members) if members else None
+    usage = usage_of(members) if members else None
     resident = usage.resident if usage else 0
     history.last_peak = history.peak.record(resident, now, window)
     return WorkloadSample(
@@ -96,7 +96,7 @@ def _summarise(
     )
 
 
-def _total_usage(members: Collection[Process]) -> Usage:
+def usage_of(members: Collection[Process]) -> Usage:
     return Usage(
         resident=sum([process.resident for process in members]),
         virtual=sum([process.virtual for process in members]),

@@ -1,5 +1,3 @@
-"""HTTP for the server probes: one deadline, a cap on the reply, and a key that stays secret."""
-
 import base64
 import json
 import os
@@ -15,7 +13,8 @@ import httpx
 from tensorgauge import __version__
 from tensorgauge.core.deadline import deadline
 from tensorgauge.core.errors import JobError, RunFailure
-from tensorgauge.probes.records import ProbeFailure, ServerRequest
+from tensorgauge.probes.reasons import ProbeFailure
+from tensorgauge.probes.records import ServerRequest
 from tensorgauge.text import decode, format_bytes, format_seconds, redact
 
 Chunks = Iterator[tuple[float, bytes]]  # Each with the seconds since the request was sent.
@@ -32,6 +31,8 @@ _ADVICE = {
 
 
 class Client:
+    """HTTP for the server probes: one deadline, a cap on the reply, and a key that stays secret."""
+
     def __init__(self, server: ServerRequest, base_path: str) -> None:
         self._server = server
         address = urlsplit(server.url)
@@ -98,9 +99,8 @@ class Client:
     def parse(self, data: bytes) -> dict[str, Any]:
         """A JSON object that reports no error."""
         if not data.strip():
-            raise JobError(
-                ProbeFailure.BAD_RESPONSE, "the server answered 200 with nothing; see its log"
-            )
+            message = "the server answered 200 with nothing; see its log"
+            raise JobError(ProbeFailure.BAD_RESPONSE, message)
         try:
             reply = json.loads(data)
         except (ValueError, RecursionError):
@@ -141,9 +141,8 @@ class Client:
             message = f"HTTP {status} from {where}{': ' if said else ''}{said}; {advice}"
             raise JobError(ProbeFailure.HTTP_STATUS, message)
         if response.headers.get("content-encoding", "identity") != "identity":
-            raise JobError(
-                ProbeFailure.BAD_RESPONSE, "the reply is compressed unasked; check the proxy"
-            )
+            message = "the reply is compressed unasked; check the proxy"
+            raise JobError(ProbeFailure.BAD_RESPONSE, message)
 
     def _explanation(self, body: bytes) -> str:
         try:
@@ -187,9 +186,8 @@ def _read_key(server: ServerRequest) -> str | None:
             with open(server.api_key_file, "rb") as file:
                 key = decode(file.read(_MAX_KEY_BYTES + 1)) or ""
         except OSError as error:
-            raise JobError(
-                ProbeFailure.CREDENTIALS, f"can't read {source}: {error.strerror}"
-            ) from None
+            message = f"can't read {source}: {error.strerror}"
+            raise JobError(ProbeFailure.CREDENTIALS, message) from None
     elif server.api_key_env:
         source, key = "the variable named by 'api_key_env'", os.environ.get(server.api_key_env, "")
     else:

@@ -1,10 +1,12 @@
-"""Server-sent events, each with the time at which its data arrived."""
+"""Parses server-sent events. It is our own because a library's would not time each chunk."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 
 class Event(NamedTuple):
+    """One server-sent event, with the time at which its data arrived."""
+
     arrived: float
     name: str  # Empty for most. "body" is what came outside any event: a reply of another kind.
     data: bytes

@@ -1,5 +1,3 @@
-"""Finds and calls the user's `file.py:function` or `package.module:function`."""
-
 import importlib
 import importlib.util
 import inspect
@@ -11,11 +9,13 @@ from types import ModuleType
 from typing import Any
 
 from tensorgauge.core.errors import JobError
-from tensorgauge.probes.records import ProbeFailure
+from tensorgauge.probes.reasons import ProbeFailure
 from tensorgauge.probes.secrets import conceal
 
 
 class Factory:
+    """Finds and calls the user's `file.py:function` or `package.module:function`."""
+
     def __init__(self, model: str) -> None:
         source, _, self.name = model.rpartition(":")
         module = _import_file(Path(source)) if source.endswith(".py") else _import_module(source)
@@ -33,9 +33,8 @@ class Factory:
         try:
             inspect.signature(self._function).bind(**arguments)
         except TypeError as error:
-            raise JobError(
-                ProbeFailure.LOAD, f"{self.name}(): {error}; check 'arguments'"
-            ) from None
+            message = f"{self.name}(): {error}; check 'arguments'"
+            raise JobError(ProbeFailure.LOAD, message) from None
         return self._function(**arguments)
 
 

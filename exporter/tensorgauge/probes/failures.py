@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tensorgauge.core.errors import JobError, JobSkippedError, Reason, RunFailure
-from tensorgauge.probes.records import FallbackReason, ProbeFailure, ProbeSkip
+from tensorgauge.probes.reasons import FallbackReason, ProbeFailure, ProbeSkip
 from tensorgauge.probes.runtime import Runtime
 from tensorgauge.probes.runtimes import RUNTIMES
 from tensorgauge.probes.secrets import without_secrets

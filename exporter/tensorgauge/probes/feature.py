@@ -9,11 +9,7 @@ from urllib.parse import urlsplit
 from tensorgauge.children.supervisor import Supervisor
 from tensorgauge.feature import Feature, JobPlan
 from tensorgauge.probes import metrics, page
-from tensorgauge.probes.records import (
-    Histogram,
-    Measurement,
-    ProbeResult,
-)
+from tensorgauge.probes.records import Histogram, Measurement, ProbeResult
 from tensorgauge.probes.run import ProbeRun
 from tensorgauge.probes.settings import ProbesConfig, ProbeSettings
 

@@ -1,6 +1,5 @@
 """Compares a run with a baseline report. Slower counts only when noise can't explain it."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,13 +8,13 @@ from typing import Literal
 import msgspec
 
 from tensorgauge.core.errors import InputError
+from tensorgauge.core.reports import read_report
 from tensorgauge.probes.records import Measurement, ModelInfo, Timings
-from tensorgauge.text import decode, printable
+from tensorgauge.text import printable
 
 FORMAT_VERSION = 1
 RUNS_TO_CONFIRM = 3
 _NOISY_BASELINE = 0.1  # How far its p50 may lie above its quietest stretch.
-_MAX_REPORT_BYTES = 1 << 20
 
 Verdict = Literal["ok", "noise", "regression"]
 
@@ -36,10 +35,6 @@ class ProbeBaseline(msgspec.Struct):
     tokens: _Tokens | None = None
 
 
-class _Versioned(msgspec.Struct):
-    format_version: int
-
-
 class _Report(msgspec.Struct):
     measurements: list[ProbeBaseline]
 
@@ -56,6 +51,8 @@ class Comparison:
 
 @dataclass(frozen=True, kw_only=True)
 class GateResult:
+    """Whether a run passed against its baseline, figure by figure."""
+
     max_regression: float
     runs: int
     passed: bool
@@ -64,25 +61,7 @@ class GateResult:
 
 
 def read_baseline(path: Path) -> dict[str, ProbeBaseline]:
-    try:
-        with path.open("rb") as file:
-            data = file.read(_MAX_REPORT_BYTES + 1)
-        if len(data) > _MAX_REPORT_BYTES:
-            raise InputError(f"{path} is past a report's limit of 1 MiB")
-        if not data.strip():
-            raise InputError(f"{path} is empty; record it again")
-        text = decode(data) or ""
-        if start := re.search(r"^[ \t]*\{", text, re.MULTILINE):  # `2>&1` puts progress first.
-            text = text[start.start() :]
-        version = msgspec.json.decode(text, type=_Versioned, strict=False).format_version
-        if version > FORMAT_VERSION:
-            raise InputError(f"{path} has format {version}; upgrade tensorgauge to read it")
-        runs = msgspec.json.decode(text, type=_Report, strict=False).measurements
-    except OSError as error:
-        raise InputError(f"{path} can't be read: {error.strerror}") from None
-    except (msgspec.DecodeError, RecursionError) as error:
-        cause = printable(str(error))
-        raise InputError(f"{path} is no report of 'probe --format json': {cause}") from None
+    runs = read_report(path, _Report, "probe", FORMAT_VERSION, mib=1).measurements
     figures = [summary for run in runs for summary in _figures(run).values()]
     if not figures or not all(0 < x.stats.get("p50", 0) < 1e9 for x in figures):
         raise InputError(f"{path} holds no latency to compare with; record it from a good run")

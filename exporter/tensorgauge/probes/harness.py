@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 
 from tensorgauge.probes import machine
 from tensorgauge.probes.failures import failing_as, importing
-from tensorgauge.probes.records import Measurement, ModelInfo, ProbeFailure, ProbeRequest
+from tensorgauge.probes.reasons import ProbeFailure
+from tensorgauge.probes.records import Measurement, ModelInfo, ProbeRequest
 from tensorgauge.probes.runtime import Runtime
 from tensorgauge.probes.timings import count_in_buckets, summarise
 from tensorgauge.probes.tokens import Exchange, token_figures, token_notes

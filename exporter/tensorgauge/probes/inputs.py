@@ -1,5 +1,3 @@
-"""Builds inputs from a model's signature and the probe's settings. Needs numpy."""
-
 import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from tensorgauge.core.errors import JobError
-from tensorgauge.probes.records import ProbeFailure, ProbeRequest
+from tensorgauge.probes.reasons import ProbeFailure
+from tensorgauge.probes.records import ProbeRequest
 from tensorgauge.probes.runtime import Facts
 
 Array = np.ndarray[Any, Any]
@@ -34,6 +33,8 @@ def free_if_negative(sizes: Sequence[Any]) -> list[Dimension]:
 
 
 class InputBuilder:
+    """Builds inputs from a model's signature and the probe's settings. Needs numpy."""
+
     def __init__(self, request: ProbeRequest, facts: Facts) -> None:
         self._settings = request.inputs
         self._dimensions = request.dimensions

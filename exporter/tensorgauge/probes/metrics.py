@@ -4,15 +4,13 @@ from itertools import accumulate
 from tensorgauge.core.job_metrics import JobMetrics
 from tensorgauge.core.metrics import Labels, Metric, MetricGroup, Scrape
 from tensorgauge.core.state import DaemonState
+from tensorgauge.probes.reasons import FallbackReason, ProbeFailure, ProbeSkip
 from tensorgauge.probes.records import (
     BUCKET_BOUNDS,
-    FallbackReason,
     Histogram,
     Measurement,
     ModelInfo,
-    ProbeFailure,
     ProbeResult,
-    ProbeSkip,
     Timings,
     TokenFigures,
 )
@@ -129,8 +127,7 @@ def _labels(probe: str, series: Measurement | Histogram) -> Labels:
 
 
 def _add_measurement(scrape: Scrape, run: Measurement, labels: Labels) -> None:
-    known = {name: value for name, value in asdict(run.info).items() if value}
-    scrape.add(INFO, 1, {**labels, **known})
+    scrape.add(INFO, 1, {**labels, **asdict(run.info)})
     _add_summary(scrape, LATENCY, run.latency, labels)
     scrape.add(SAMPLES, run.latency.samples, labels)
     scrape.add(TIME_CAPPED, run.time_capped, labels)

@@ -4,44 +4,13 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from tensorgauge.core.errors import Reason
+from tensorgauge.probes.reasons import FallbackReason
 
 # With fewer samples, even the slowest one is not 95% sure to reach the true percentile.
 FEWEST_SAMPLES = {"mean": 1, "p50": 1, "p95": 60, "p99": 300}
 # 61 µs to 128 s in steps of 9%, so that a change of 10% always crosses a bound. Every probe has
 # the same ones: a sum over histograms with different bounds gives wrong quantiles.
 BUCKET_BOUNDS = (*(float(f"{2 ** (step / 8):.4g}") for step in range(-112, 57)), math.inf)
-
-
-class ProbeFailure(Reason):
-    """Why a probe's run failed, beyond what can happen to any child."""
-
-    RUNTIME_MISSING = "runtime_missing"
-    MODEL_MISSING = "model_missing"
-    LOAD = "load"
-    BAD_INPUT = "bad_input"
-    ACCELERATOR = "accelerator"
-    INFERENCE = "inference"
-    CONNECTION = "connection"
-    CREDENTIALS = "credentials"
-    HTTP_STATUS = "http_status"
-    BAD_RESPONSE = "bad_response"
-
-
-class ProbeSkip(Reason):
-    """Why a probe left a GPU alone."""
-
-    GPU_BUSY = "gpu_busy"
-    GPU_MEMORY = "gpu_memory"
-    GPU_UNKNOWN = "gpu_unknown"
-
-
-class FallbackReason(Reason):
-    """Why an accelerator was passed over. A child fails with one to have the next one tried."""
-
-    UNAVAILABLE = "unavailable"
-    REJECTED = "rejected"
-    RAN_ON_CPU = "ran_on_cpu"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,16 +42,18 @@ class ProbeRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class ServerRequest:
+    """Where a server probe sends its requests, and with what limits."""
+
     url: str = field(repr=False)
-    api: str
-    prompt: str
-    max_tokens: int
-    api_key_file: str | None
-    api_key_env: str | None = field(repr=False)
-    api_key_header: str | None
-    ca_file: str | None
-    request_timeout: float
-    max_reply_size: int
+    api: str = "chat"
+    prompt: str = "Tell a long story about a lighthouse keeper and a hard winter."
+    max_tokens: int = 32
+    api_key_file: str | None = None
+    api_key_env: str | None = field(default=None, repr=False)
+    api_key_header: str | None = None
+    ca_file: str | None = None
+    request_timeout: float = 60.0
+    max_reply_size: int = 16 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,6 +94,8 @@ class ModelInfo:
 
 @dataclass(frozen=True, kw_only=True)
 class Fallback:
+    """An accelerator that a run passed over, and why."""
+
     accelerator: str  # The one passed over.
     reason: FallbackReason
     message: str
@@ -162,5 +135,7 @@ class Histogram:
 
 @dataclass(frozen=True, kw_only=True)
 class ProbeResult:
+    """What the daemon keeps of a probe: its latest run, and the histograms of all."""
+
     measurements: tuple[Measurement, ...]  # One a variant.
     histograms: tuple[Histogram, ...] = ()

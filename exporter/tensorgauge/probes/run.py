@@ -1,9 +1,3 @@
-"""The parent's side of a probe run.
-
-Each variant, and each accelerator that it tries, gets a fresh child: a peak of memory can't be
-lowered again, and a runtime that has met a GPU does not let go of it.
-"""
-
 import shutil
 import threading
 import time
@@ -14,17 +8,12 @@ from typing import Any
 import msgspec
 
 from tensorgauge.children.child import Child, Command, NoAnswerError, worker_argv
-from tensorgauge.children.supervisor import Supervisor, receive_result
+from tensorgauge.children.supervisor import EXIT_PATIENCE, Supervisor, receive_result
 from tensorgauge.core.errors import JobError, RunFailure
 from tensorgauge.probes.gpus.guard import GpuGuard
 from tensorgauge.probes.gpus.survey import GpuSurvey
-from tensorgauge.probes.records import (
-    Fallback,
-    FallbackReason,
-    Measurement,
-    ProbeFailure,
-    ProbeSkip,
-)
+from tensorgauge.probes.reasons import FallbackReason, ProbeFailure, ProbeSkip
+from tensorgauge.probes.records import Fallback, Measurement
 from tensorgauge.probes.request import build_request
 from tensorgauge.probes.settings import ProbeSettings
 from tensorgauge.probes.variants import Variant
@@ -34,11 +23,16 @@ from tensorgauge.text import format_seconds
 Progress = Callable[[str, str, int, int], None]
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-_EXIT_PATIENCE = 1.0
 
 
 @dataclass
 class ProbeRun:
+    """Runs a probe once, from the parent's side.
+
+    Each variant, and each accelerator that it tries, gets a fresh child: a peak of memory can't be
+    lowered again, and a runtime that has met a GPU does not let go of it.
+    """
+
     supervisor: Supervisor
     settings: ProbeSettings
     cancelled: threading.Event = field(default_factory=threading.Event)
@@ -77,9 +71,8 @@ class ProbeRun:
             else:
                 return replace(measurement, fallbacks=tuple(fallbacks))
         causes = "; ".join(f"{each.accelerator}: {each.message}" for each in fallbacks)
-        raise JobError(
-            ProbeFailure.ACCELERATOR, f"no entry of 'accelerators' can run the model. {causes}"
-        )
+        message = f"no entry of 'accelerators' can run the model. {causes}"
+        raise JobError(ProbeFailure.ACCELERATOR, message)
 
     def _attempt(self, variant: Variant, accelerator: str | None, sharers: int) -> Measurement:
         assignment = self._guard.admit(accelerator)
@@ -105,7 +98,7 @@ class ProbeRun:
             if request.linger:
                 measurement = self._guard.review(measurement, assignment.gpus[0], child.pid)
             else:
-                patience = _EXIT_PATIENCE
+                patience = EXIT_PATIENCE
             return replace(measurement, notes=(*assignment.notes, *measurement.notes))
         finally:
             child.close(patience)

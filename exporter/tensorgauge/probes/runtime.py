@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tensorgauge.core.errors import JobError
-from tensorgauge.probes.records import ProbeFailure, ProbeRequest
+from tensorgauge.probes.reasons import ProbeFailure
+from tensorgauge.probes.records import ProbeRequest
 from tensorgauge.probes.tokens import Exchange
 
 
@@ -61,9 +62,8 @@ class Runtime(ABC):
         if path.is_file():
             with path.open("rb") as file:
                 if file.read(24) == b"version https://git-lfs.":
-                    raise JobError(
-                        ProbeFailure.LOAD, f"{path} is a Git LFS pointer; run 'git lfs pull'"
-                    )
+                    message = f"{path} is a Git LFS pointer; run 'git lfs pull'"
+                    raise JobError(ProbeFailure.LOAD, message)
         self.facts.files.append(path)
         return path
 

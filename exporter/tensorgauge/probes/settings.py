@@ -1,5 +1,3 @@
-"""A probe as the configuration describes it."""
-
 import os
 import sys
 from collections.abc import Sequence
@@ -18,18 +16,12 @@ from tensorgauge.core.settings import (
     Settings,
     Size,
     at_least,
+    parse_url,
     require_unique_names,
 )
 from tensorgauge.probes.records import FEWEST_SAMPLES
 from tensorgauge.probes.runtimes import RUNTIMES
-from tensorgauge.probes.variants import (
-    MAX_THREADS,
-    Precision,
-    Variant,
-    parse_url,
-    read_inputs,
-    read_variant,
-)
+from tensorgauge.probes.variants import MAX_THREADS, Precision, Variant, read_inputs, read_variant
 
 MAX_ITERATIONS = 1_000_000
 MAX_VARIANTS = 16
@@ -44,6 +36,8 @@ Lowercase = Annotated[str, Parsed(lambda text: text.strip().lower())]
 
 
 class ProbeSettings(JobSettings, frozen=True, kw_only=True):
+    """A probe as the configuration describes it. docs/probes.md explains each key."""
+
     runtime: Literal[tuple(RUNTIMES)]  # type: ignore[valid-type]
     model: str
     warmup: Annotated[int, msgspec.Meta(ge=0, le=MAX_ITERATIONS)] | None = None

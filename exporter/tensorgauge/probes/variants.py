@@ -3,7 +3,6 @@
 import math
 import re
 from typing import Any, Literal, get_args
-from urllib.parse import urlsplit
 
 import msgspec
 
@@ -39,18 +38,6 @@ class Inputs(msgspec.Struct, frozen=True):
     file: str | None = None
     tensors: dict[str, dict[str, Any]] = {}
     dimensions: dict[str, int] = {}
-
-
-def parse_url(text: str) -> str:
-    text = text.strip()
-    try:
-        parts = urlsplit(text)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or re.search(r"[\x00-\x20\x7f]", text):
-        raise ValueError("expected an address such as http://127.0.0.1:8000/v1")
-    return text
 
 
 def read_variant(entry: Any, accelerators: tuple[str, ...], index: int) -> Variant:

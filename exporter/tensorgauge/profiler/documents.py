@@ -61,13 +61,7 @@ def _scope(scope: ScopeTotals) -> Document:
         "open": scope.open,
         "ooms": scope.ooms,
         "memory": [
-            {
-                "device": device,
-                "peak": memory.peak,
-                "peak_increase": memory.peak_increase,
-                "last_peak_increase": memory.last_peak_increase,
-                "net_change": memory.net_change,
-            }
+            {"device": device} | {name: getattr(memory, name) for name in memory.__slots__}
             for device, memory in scope.memory.items()
         ],
     }

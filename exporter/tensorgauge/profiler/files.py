@@ -1,5 +1,3 @@
-"""Puts files in the snapshot folder. Any call may raise OSError."""
-
 import contextlib
 import json
 import os
@@ -18,6 +16,8 @@ _REPORT_LIFETIME = 7 * 86400
 
 
 class SnapshotFiles:
+    """Puts one process's files in the snapshot folder. Any call may raise OSError."""
+
     def __init__(self, key: str) -> None:
         named = handover.named_folder()
         self.folder = named or handover.default_folder()

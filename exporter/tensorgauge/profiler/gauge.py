@@ -1,5 +1,3 @@
-"""Turns a device's one high-water mark into a peak for every span that is open on it."""
-
 from tensorgauge.profiler.errors import absorb
 
 Reading = tuple[int, int, bool]  # The level, the mark, and whether the mark was then reset.
@@ -29,6 +27,8 @@ class Meter:
 
 
 class Span:
+    """A device's level when a call began, and its peak since."""
+
     __slots__ = ("entry", "peak")
 
     def __init__(self, level: int) -> None:
@@ -36,6 +36,8 @@ class Span:
 
 
 class Gauge:
+    """Turns a device's one high-water mark into a peak for every span that is open on it."""
+
     def __init__(self, meter: Meter, now: float) -> None:
         self.meter = meter
         self.name = meter.name

@@ -1,5 +1,3 @@
-"""The background thread. It alone touches the disk, so a hung one never holds up the program."""
-
 import contextlib
 import math
 import os
@@ -38,6 +36,8 @@ def _signals_blocked() -> Iterator[None]:
 
 
 class Publisher:
+    """The background thread. It alone touches the disk, so a hung one never stalls the program."""
+
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._identity = process.identify()

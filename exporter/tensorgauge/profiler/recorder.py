@@ -40,6 +40,8 @@ class Snapshot:
 
 
 class Call:
+    """One passage through a scope, from entry to exit."""
+
     __slots__ = ("is_open", "may_recurse", "name", "owner", "parent", "started", "table", "totals")
     # The process's, and its Profiler's. Known once the journal has been replayed.
     totals: tuple[ScopeTotals, ScopeTotals]

@@ -1,6 +1,4 @@
-"""Totals by scope name."""
-
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tensorgauge.profiler.gauge import Span
 from tensorgauge.profiler.handover import MAX_LABEL_LENGTH, MAX_SCOPES
@@ -21,6 +19,8 @@ class ScopeMemory:
 
 @dataclass(slots=True)
 class ScopeTotals:
+    """The sums over all calls of one scope."""
+
     name: str
     calls: int = 0
     seconds: float = 0.0
@@ -40,6 +40,8 @@ class ScopeTotals:
 
 
 class ScopeTable:
+    """Totals by scope name, up to a cap on the names."""
+
     def __init__(self) -> None:
         self.by_name: dict[str, ScopeTotals] = {}
 
@@ -53,16 +55,6 @@ class ScopeTable:
 
     def copy(self) -> dict[str, ScopeTotals]:
         return {
-            name: ScopeTotals(
-                name,
-                scope.calls,
-                scope.seconds,
-                scope.open,
-                scope.ooms,
-                {
-                    device: ScopeMemory(m.peak, m.peak_increase, m.last_peak_increase, m.net_change)
-                    for device, m in scope.memory.items()
-                },
-            )
+            name: replace(scope, memory={key: replace(each) for key, each in scope.memory.items()})
             for name, scope in self.by_name.items()
         }

@@ -1,5 +1,3 @@
-"""One Profiler's part in one process."""
-
 import time
 from dataclasses import dataclass
 
@@ -14,6 +12,8 @@ from tensorgauge.profiler.summary import DeviceSummary, Summary
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """The arguments that a Profiler was made with."""
+
     passive: bool
     synchronize: bool
     trim_heap: bool
@@ -23,6 +23,8 @@ class Options:
 
 
 class Session:
+    """One Profiler's part in one process."""
+
     def __init__(self, options: Options) -> None:
         self.runtime = runtime.current()
         self.recorder = self.runtime.recorder

@@ -1,12 +1,9 @@
-"""What `Profiler.get_summary` returns. Sizes are bytes, and None is unknown."""
-
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tensorgauge.profiler.recorder import Snapshot
 from tensorgauge.profiler.scopes import ScopeTotals
 from tensorgauge.profiler.tensors import DeviceTensors
-from tensorgauge.text import format_bytes, format_seconds
+from tensorgauge.text import format_bytes, format_seconds, format_table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +32,8 @@ class DeviceSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
+    """What `Profiler.get_summary` returns. Sizes are bytes, and None is unknown."""
+
     seconds: float = 0.0
     devices: dict[str, DeviceSummary] = field(default_factory=dict)
     scopes: dict[str, ScopeTotals] = field(default_factory=dict)
@@ -82,7 +81,7 @@ class Summary:
         ]
         if self.ooms:
             overall.append(("Out-of-memory errors", str(self.ooms)))
-        sections = [_table(overall, 2), *self._device_tables(), self._scope_table()]
+        sections = [format_table(overall, 2), *self._device_tables(), self._scope_table()]
         sections += [self._tensor_table(), "\n".join(self._notes())]
         return "\n\n".join(filter(None, sections))
 
@@ -98,7 +97,7 @@ class Summary:
                     "-" if n is None else str(n) for n in (device.retries, device.ooms)
                 )
                 allocators.append((name, format_bytes(device.reserved), share, retries, ooms))
-        return [_table(levels, 1), _table(allocators, 1)]
+        return [format_table(levels, 1), format_table(allocators, 1)]
 
     def _scope_table(self) -> str:
         rows = [("Scope", "Device", "Calls", "Time", "Peak", "Above entry", "Net change")]
@@ -113,7 +112,7 @@ class Summary:
                     (name, device, calls, time, format_bytes(memory.peak), increase, change)
                 )
                 name = calls = time = ""
-        return _table(rows, 2)
+        return format_table(rows, 2)
 
     def _tensor_table(self) -> str:
         rows = [("Live tensors", "Device", "Count", "Size")]
@@ -123,7 +122,7 @@ class Summary:
                 (f"{group.shape} {group.dtype}", "", str(group.count), format_bytes(group.bytes))
                 for group in live.largest
             ]
-        return _table(rows, 2)
+        return format_table(rows, 2)
 
     def _notes(self) -> list[str]:
         notes = []
@@ -136,13 +135,3 @@ class Summary:
 
 def _signed(change: int | None) -> str:
     return "-" if change is None else "+" * (change > 0) + format_bytes(change)
-
-
-def _table(rows: Sequence[Sequence[str]], text_columns: int) -> str:
-    """Text to the left and figures to the right. A heading alone is no table."""
-    if len(rows) < 2:
-        return ""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    aligns = [str.ljust if index < text_columns else str.rjust for index in range(len(widths))]
-    cells = (zip(aligns, row, widths, strict=True) for row in rows)
-    return "\n".join("  ".join(fit(c, width) for fit, c, width in row).rstrip() for row in cells)

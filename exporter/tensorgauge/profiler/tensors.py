@@ -24,6 +24,8 @@ class TensorGroup:
 
 @dataclass(frozen=True, slots=True)
 class DeviceTensors:
+    """The live tensors on one device, with the shapes that hold most."""
+
     device: str
     count: int
     bytes: int

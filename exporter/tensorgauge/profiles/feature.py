@@ -11,21 +11,15 @@ from tensorgauge.profiles.records import ProfilesSample
 from tensorgauge.profiles.settings import ProfilesConfig
 
 
-class _ProfileSource(Source[ProfilesConfig]):
-    name = "profiles"
+def _sources(host: Host) -> list[Source[ProfilesConfig]]:
+    reader = ProfileReader(host.procfs)
 
-    def __init__(self, host: Host) -> None:
-        self._reader, self._state = ProfileReader(host.procfs), host.state
-
-    def interval(self, config: ProfilesConfig) -> float:
-        return config.sampling.interval
-
-    def sample(self, config: ProfilesConfig) -> ProfilesSample:
-        state = self._state()
+    def sample(config: ProfilesConfig) -> ProfilesSample:
+        state = host.state()
         memory, gpus = state.sample(MemorySample), state.samples(GpuSample)
-        return self._reader.sample(config.profiles, time.time(), memory, gpus)
+        return reader.sample(config.profiles, time.time(), memory, gpus)
+
+    return [Source("profiles", sample, lambda config: config.sampling.interval)]
 
 
-FEATURE = Feature(
-    config=ProfilesConfig, sources=lambda host: [_ProfileSource(host)], metrics=[metrics.GROUP]
-)
+FEATURE = Feature(config=ProfilesConfig, sources=_sources, metrics=[metrics.GROUP])

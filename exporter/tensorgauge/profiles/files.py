@@ -20,6 +20,8 @@ else:
 
 
 class RejectedError(Exception):
+    """A file in the snapshot folder can't be used."""
+
     def __init__(self, reason: Rejection) -> None:
         super().__init__(reason)
         self.reason: Rejection = reason
@@ -31,6 +33,8 @@ class Lock(NamedTuple):
 
 
 class SnapshotFile(NamedTuple):
+    """A profile as it was read, with the signs of whether its writer lives."""
+
     profile: Profile
     modified: float
     lock: Lock

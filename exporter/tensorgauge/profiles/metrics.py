@@ -3,7 +3,7 @@ from typing import get_args
 from tensorgauge.core.exporter_metrics import OMITTED
 from tensorgauge.core.metrics import Labels, MetricGroup, Scrape
 from tensorgauge.core.state import DaemonState
-from tensorgauge.memory.labels import PROCESS_LABELS, identity_labels
+from tensorgauge.memory.identity import PROCESS_LABELS
 from tensorgauge.profiles.records import (
     DeviceProfile,
     ProfilesSample,
@@ -113,11 +113,8 @@ def fill(state: DaemonState, scrape: Scrape) -> None:
 def _writer_labels(writer: WriterSample) -> Labels:
     owner, process = writer.owner, writer.profile.process
     labels = {"pid": str(owner.pid), "workload": owner.workload, "writer": process.key}
-    if owner.pid_namespace:
-        labels["pid_namespace"] = owner.pid_namespace
-    if process.rank is not None:
-        labels["rank"] = str(process.rank)
-    return labels | identity_labels(owner.identity)
+    rank = "" if process.rank is None else str(process.rank)
+    return labels | owner.identity.labels | {"pid_namespace": owner.pid_namespace, "rank": rank}
 
 
 def _add_writer(scrape: Scrape, writer: WriterSample) -> None:

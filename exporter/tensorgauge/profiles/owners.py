@@ -1,10 +1,3 @@
-"""Finds a writer among the processes that the daemon sees.
-
-A PID alone proves nothing, since every container has its own. The PID namespace and the start
-time must agree too.
-"""
-
-import os
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,7 +5,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tensorgauge.core.kernel_files import read_optional
+from tensorgauge.core.kernel_files import (
+    list_numbers,
+    parse_int,
+    read_bytes,
+    read_link,
+    read_optional,
+)
 from tensorgauge.memory.identity import Identity
 from tensorgauge.memory.procfs_parse import parse_stat
 from tensorgauge.memory.records import MemorySample
@@ -32,6 +31,12 @@ class _Known:
 
 
 class WriterOwners:
+    """Finds a writer among the processes that the daemon sees.
+
+    A PID alone proves nothing, since every container has its own. The PID namespace and the start
+    time must agree too.
+    """
+
     def __init__(self, procfs: Path) -> None:
         self._procfs = str(procfs)
         self._known: dict[str, _Known] = {}
@@ -76,7 +81,7 @@ class WriterOwners:
             return holder
         candidates = [process.pid]
         if known.samples == 1 and not file.profile.exited:  # The procfs may be the host's.
-            candidates += map(int, filter(str.isdecimal, self._list()))
+            candidates += list_numbers(self._procfs)
         return self._first_match(candidates, process)
 
     def _first_match(self, pids: Iterable[int], process: WriterProcess) -> int | None:
@@ -92,33 +97,25 @@ class WriterOwners:
     def _started_as(self, pid: int, process: WriterProcess) -> bool:
         if pid not in self._start_ticks:
             try:
-                self._start_ticks[pid] = parse_stat(self._read(pid, "stat")).start_ticks
+                self._start_ticks[pid] = parse_stat(
+                    read_bytes(f"{self._procfs}/{pid}/stat")
+                ).start_ticks
             except ValueError:
                 self._start_ticks[pid] = None
         return self._start_ticks[pid] == process.start_ticks
 
     def _own_pid(self, pid: int) -> int:
         """What the process calls itself: the last of its PIDs, one for each namespace."""
-        pids = self._read(pid, "status").partition(b"\nNSpid:")[2].partition(b"\n")[0].split()
+        pids = (
+            read_bytes(f"{self._procfs}/{pid}/status")
+            .partition(b"\nNSpid:")[2]
+            .partition(b"\n")[0]
+            .split()
+        )
         return int(pids[-1]) if pids else pid
 
     def _namespace(self, pid: int | str) -> int | None:
-        try:
-            return int(os.readlink(f"{self._procfs}/{pid}/ns/pid").strip("pid:[]"))
-        except (OSError, ValueError):
-            return None
-
-    def _list(self) -> list[str]:
-        try:
-            return os.listdir(self._procfs)
-        except OSError:
-            return []
-
-    def _read(self, pid: int, name: str) -> bytes:
-        try:
-            return read_optional(f"{self._procfs}/{pid}/{name}")
-        except ProcessLookupError:
-            return b""
+        return parse_int(read_link(f"{self._procfs}/{pid}/ns/pid").strip("pid:[]"))
 
 
 def _joined(owner: Owner, pid: int, memory: MemorySample) -> Owner:

@@ -1,5 +1,3 @@
-"""One sample of the snapshot folder. The daemon only reads it."""
-
 import itertools
 import logging
 import os
@@ -48,6 +46,8 @@ class _Entry(NamedTuple):
 
 
 class ProfileReader:
+    """Takes one sample of the snapshot folder. The daemon only reads there."""
+
     def __init__(self, procfs: Path) -> None:
         self._owners = WriterOwners(procfs)
         # By a file's version: what need not be read again while it stays as it is.

@@ -50,6 +50,8 @@ class Allocator(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class DeviceProfile(msgspec.Struct, frozen=True, kw_only=True):
+    """A profiled process's memory on one device."""
+
     name: Label  # cpu, cuda:0, mps, GPU:0, gpu:0
     framework: Label = ""
     uuid: Label = ""
@@ -68,6 +70,8 @@ class ScopeOnDevice(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class ScopeProfile(msgspec.Struct, frozen=True, kw_only=True):
+    """The totals of one scope in a profiled process."""
+
     name: Label
     calls: Amount
     seconds: Seconds
@@ -84,6 +88,8 @@ class TensorsOfShape(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class TensorsOnDevice(msgspec.Struct, frozen=True, kw_only=True):
+    """A profiled process's live tensors on one device."""
+
     device: Label
     count: Amount
     bytes: Amount
@@ -113,6 +119,8 @@ class Owner(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class WriterSample(msgspec.Struct, frozen=True, kw_only=True):
+    """One profiled process: what it wrote, and what the daemon knows of it."""
+
     profile: Profile
     owner: Owner
     age: float  # Of the snapshot.
@@ -122,6 +130,8 @@ class WriterSample(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class ProfilesSample(msgspec.Struct, frozen=True, kw_only=True):
+    """The sample of the source `profiles`."""
+
     writers: tuple[WriterSample, ...] = ()
     rejected: dict[Rejection, int] = {}
     omitted_writers: int = 0

@@ -1,11 +1,11 @@
-"""The settings for reading profilers' snapshots."""
-
 from tensorgauge.core.errors import SettingError
 from tensorgauge.core.settings import Count, Duration, FilePath, SamplingSettings, Settings
 from tensorgauge.profiler import handover
 
 
 class ProfileSettings(Settings, frozen=True, kw_only=True):
+    """The `profiles` section: where snapshots are, and how many of them get series."""
+
     directory: FilePath | None = None  # Before TENSORGAUGE_PROFILE_DIR and the default.
     keep_ended: Duration = 300.0
     max_writers: Count = 64

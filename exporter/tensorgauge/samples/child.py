@@ -9,7 +9,8 @@ _MIB = 1 << 20
 _STEPS = 10
 
 
-def train_forever() -> NoReturn:
+def work(_request: dict[str, Any], channel: Channel) -> NoReturn:
+    channel.result("started")
     while True:
         cache = []
         for _ in range(_STEPS):
@@ -18,8 +19,3 @@ def train_forever() -> NoReturn:
         # Short enough to fall between two scrapes, so that only the peak shows it.
         cache.append(b"x" * (96 * _MIB))
         time.sleep(2)
-
-
-def work(_request: dict[str, Any], channel: Channel) -> None:
-    channel.result("started")
-    train_forever()

@@ -5,15 +5,10 @@ from pathlib import Path
 import msgspec
 
 from tensorgauge.core.errors import InputError
+from tensorgauge.core.reports import read_report
 from tensorgauge.scan.model import REPORT_FORMAT_VERSION, Finding, Report
 from tensorgauge.scan.records import SEVERITIES, Severity
-from tensorgauge.text import decode, printable
-
-_MAX_BYTES = 256 << 20
-
-
-class _Version(msgspec.Struct):
-    format_version: int
+from tensorgauge.text import printable
 
 
 class _Known(msgspec.Struct):
@@ -38,18 +33,7 @@ class ScanBaseline(msgspec.Struct):
 
 
 def load_baseline(path: Path, ruleset: str) -> ScanBaseline:
-    try:
-        with path.open("rb") as file:
-            text = decode(file.read(_MAX_BYTES)) or ""
-        version = msgspec.json.decode(text, type=_Version).format_version
-        if version > REPORT_FORMAT_VERSION:
-            raise InputError(f"{path}: format version {version} needs a newer tensorgauge")
-        baseline = msgspec.json.decode(text, type=ScanBaseline)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except (msgspec.DecodeError, RecursionError) as error:
-        cause = printable(str(error))
-        raise InputError(f"{path}: not a report of `scan --format json`: {cause}") from None
+    baseline = read_report(path, ScanBaseline, "scan", REPORT_FORMAT_VERSION, mib=256)
     if baseline.ruleset != ruleset:
         raise InputError(
             f"{path}: made with the {printable(baseline.ruleset)} rules, not {ruleset}"

@@ -1,5 +1,3 @@
-"""Whether a repository builds for AMD, and which of its native files that build compiles."""
-
 import re
 from collections import defaultdict
 from collections.abc import Mapping
@@ -16,6 +14,8 @@ _AMD_FOLDER = re.compile(r"(?:^|[/_-])(?:hip|rocm)[\w-]*/")
 
 
 class Build:
+    """Works out whether a repository builds for AMD, and which native files that build compiles."""
+
     def __init__(self, files: Mapping[str, FileResult], product: list[str]) -> None:
         self._files = files
         self._product = product

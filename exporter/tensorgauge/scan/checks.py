@@ -29,12 +29,16 @@ _requirements: WeakKeyDictionary[SourceFile, list[Requirement]] = WeakKeyDiction
 
 
 class Spot(NamedTuple):
+    """A place where a check has found its construct."""
+
     position: int
     is_optional: bool = False
     subject: str = ""  # What the rest of the repository is asked about: a module, macro or path.
 
 
 class Hit(NamedTuple):
+    """A place where a check's word stands, for a rule to take a closer look at."""
+
     source: SourceFile
     start: int
     end: int
@@ -58,6 +62,8 @@ class Hit(NamedTuple):
 
 
 class Check(msgspec.Struct, frozen=True, kw_only=True):
+    """One way for a rule to find its construct. Each starts from literals, which are cheap."""
+
     severity: Severity | None = None  # When it is lower than the rule's.
     raises: str = ""  # How it fails in Python, which decides what `except` is a guard.
     targets: str = ""  # A pattern for the architectures that it concerns, besides "any".

@@ -50,6 +50,8 @@ class FetchError(InputError):
 
 
 class Remote(msgspec.Struct, frozen=True, kw_only=True):
+    """A repository to fetch, and the credentials for it."""
+
     url: str
     ref: str | None = None
     username: str | None = None

@@ -1,25 +1,24 @@
-"""Finds the `rocm` rules' constructs in one file.
-
-One automaton a language looks for every check's literals. Most files end there, undecoded.
-"""
-
 import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 from msgspec.structs import replace
 
-from tensorgauge.scan.checks import Check, Spot
+from tensorgauge.scan.checks import Check, Includes, Spot
 from tensorgauge.scan.lines import Lines, cut_snippet
 from tensorgauge.scan.model import FileResult, Match, Sign, SignKind
+from tensorgauge.scan.reading.c import CFile
+from tensorgauge.scan.reading.cmake import CMakeFile
 from tensorgauge.scan.reading.file import Guard, SourceFile
 from tensorgauge.scan.reading.kinds import Kind, kind_of, kind_of_script, may_be_script
-from tensorgauge.scan.reading.languages import read_source
 from tensorgauge.scan.reading.notebook import read_rows
-from tensorgauge.scan.records import SEVERITIES
+from tensorgauge.scan.reading.python import PythonFile
+from tensorgauge.scan.reading.scripts import ScriptFile
+from tensorgauge.scan.records import SEVERITIES, Severity
 from tensorgauge.scan.roles import role_of
 from tensorgauge.scan.rules.declaration import Rule
 from tensorgauge.scan.signs import SIGNS
@@ -30,17 +29,31 @@ from tensorgauge.text import decode
 MAX_MATCHES_PER_RULE = 200  # In one file.
 _COSTLESS = ("low", "info")
 _HEAD = 3000
-_DIRECTIVE = BytesAhoCorasick([b"tensorgauge:"])  # Ten times as quick as `in`.
 _MAX_SIGNS = 5000
 _CHUNK = 1 << 18  # The automaton returns a list, which for a whole file could be huge.
 
+_READERS: dict[Kind, type[SourceFile]] = {
+    "python": PythonFile,
+    "c": CFile,
+    "cmake": CMakeFile,
+    "lock": SourceFile,
+}
 _Hits = dict[int, "array[int]"]  # By check: the start and end of each literal, flattened.
 
 
 class _Candidate(NamedTuple):
+    rule: Rule
     spot: Spot
     check: Check
     guard: Guard | None
+
+    @property
+    def severity(self) -> Severity:
+        return self.check.severity or self.rule.severity
+
+    def rank(self) -> tuple[int, int]:
+        """The worst sorts first."""
+        return (None, "optional", "vendor").index(self.guard), SEVERITIES.index(self.severity)
 
 
 class _Language:
@@ -71,6 +84,11 @@ class _Language:
 
 
 class Matcher:
+    """Finds the `rocm` rules' constructs in one file.
+
+    One automaton a language looks for every check's literals. Most files end there.
+    """
+
     def __init__(self, rules: Sequence[Rule], *, include_info: bool) -> None:
         self._include_info = include_info
         checks = [(rule, check) for rule in rules for check in rule.checks]
@@ -88,65 +106,55 @@ class Matcher:
     def match(self, name: str, data: bytes) -> FileResult:
         if not (kind := kind_of(name) or kind_of_script(data[:200])):
             return FileResult(skipped="other_kind")
-        if kind != "notebook" and b"\0" not in data:
-            if verdict := self._from_head(name, kind, data):
-                return verdict
-            if data.isascii() and b"\r" not in data:  # Decoding would move no position.
-                hits = self._language(kind).search(data)
-                return self._text(name, kind, data.decode(), hits) if hits else FileResult(kind)
         if (text := decode(data)) is None:
             return FileResult(skipped="binary")
         return self._notebook(name, text) if kind == "notebook" else self._text(name, kind, text)
 
-    def _from_head(self, name: str, kind: Kind, data: bytes) -> FileResult | None:
-        """A vendored file gives only its worst finding, which its includes often settle."""
-        if (
-            kind != "c"
-            or len(data) <= _HEAD
-            or role_of(name) != "vendored"
-            or _DIRECTIVE.find_matches_as_indexes(data)
-        ):
-            return None
-        head = self.match(name, data[:_HEAD])
-        is_settled = any(one.severity == "critical" and not one.guard for one in head.matches)
-        return head if is_settled else None
-
-    def _language(self, kind: Kind) -> _Language:
+    def _search(self, kind: Kind, text: str) -> list[tuple[Rule | SignKind, Check, "array[int]"]]:
+        """The checks that have something to look at, the worst first."""
         if kind not in self._languages:
             self._languages[kind] = _Language(kind, [check for _, check in self._checks])
-        return self._languages[kind]
+        hits = self._languages[kind].search(text.encode("ascii", "replace"))
+        return [(*self._checks[index], hits[index]) for index in sorted(hits)]
 
-    def _text(self, name: str, kind: Kind, text: str, hits: _Hits | None = None) -> FileResult:
-        hits = hits or self._language(kind).search(text.encode("ascii", "replace"))
-        if not hits:
-            return FileResult(kind)
-        source, lines = read_source(name, kind, text), Lines(text)
-        found: list[tuple[Rule, _Candidate]] = []
+    def _one_finding(self, source: SourceFile, lines: Lines) -> list[_Candidate]:
+        """For vendored code, which nobody ports: its first critical include, or else its worst."""
+        # Trying the head first changes nothing, as a property test shows, and saves most searching.
+        for text in (source.text[: source.text.rfind("\n", 0, _HEAD) + 1], source.text):
+            by_check = [
+                (check, self._candidates(owner, check, source, lines, hits))
+                for owner, check, hits in self._search(source.kind, text)
+                if isinstance(owner, Rule)
+            ]
+            found = [one for check, each in by_check if isinstance(check, Includes) for one in each]
+            if blockers := [one for one in found if one.severity == "critical" and not one.guard]:
+                return [min(blockers, key=lambda one: one.spot.position)]
+        for one in chain.from_iterable(each for _, each in by_check):
+            found.append(one)
+            if not one.guard:
+                break
+        return sorted(found, key=_Candidate.rank)[:1]
+
+    def _text(self, name: str, kind: Kind, text: str) -> FileResult:
+        source, lines = _READERS.get(kind, ScriptFile)(name, kind, text), Lines(text)
+        found: list[_Candidate] = []
         signs: set[Sign] = set()
         is_cut_short = False
-        # Nobody ports another project's code line by line, so its worst finding says enough.
-        is_vendored = role_of(name) == "vendored"
-        for index in sorted(hits):
-            owner, check = self._checks[index]
-            if isinstance(owner, str):
-                signs.update(() if is_vendored else _signs(owner, check, source, hits[index]))
-                continue
-            candidates = self._candidates(owner, check, source, lines, hits[index])
-            if is_vendored:
-                if first := next(candidates, None):
-                    found.append((owner, first))
-                    break
-                continue
-            listed = [(owner, candidate) for candidate in candidates]
-            if len(listed) > MAX_MATCHES_PER_RULE and not listed[-1][1].guard:
-                is_cut_short = True
-                listed.pop()
-            found += listed
-        if not found:
-            return FileResult(kind, (), tuple(signs))
+        if role_of(name) == "vendored":
+            found = self._one_finding(source, lines)
+        else:
+            for owner, check, hits in self._search(kind, text):
+                if isinstance(owner, str):
+                    signs.update(_signs(owner, check, source, hits))
+                    continue
+                listed = list(self._candidates(owner, check, source, lines, hits))
+                if len(listed) > MAX_MATCHES_PER_RULE and not listed[-1].guard:
+                    is_cut_short = True
+                    listed.pop()
+                found += listed
         matches = _worst_of_each_line(source, lines, found)
         kept = matches
-        if "tensorgauge:" in text:
+        if matches and "tensorgauge:" in text:
             silenced = Suppressions(text, lambda position: source.zone(position) == "prose")
             kept = [match for match in matches if not silenced.covers(match.rule, match.line)]
         return FileResult(kind, tuple(kept), tuple(signs), len(matches) - len(kept), is_cut_short)
@@ -155,12 +163,10 @@ class Matcher:
         self, rule: Rule, check: Check, source: SourceFile, lines: Lines, hits: "array[int]"
     ) -> Iterator[_Candidate]:
         settled = 0  # A line with an unguarded finding needs no further look.
-        is_advice = (check.severity or rule.severity) in _COSTLESS
         counts = {True: 0, False: 0}
         pairs = (pair for pair in _pairs(hits) if pair[0] >= settled)
         for spot in check.find(source, pairs):
-            is_worth_asking = not is_advice or source.may_test_vendor(spot.position)
-            guard = source.guard(spot.position, check.raises) if is_worth_asking else None
+            guard = source.guard(spot.position, check.raises)
             guard = guard or ("optional" if spot.is_optional else None)
             is_guarded = guard is not None
             if guard == "vendor" and not self._include_info:
@@ -169,7 +175,7 @@ class Matcher:
             if is_guarded and counts[True] >= (1 if check.once else MAX_MATCHES_PER_RULE // 2):
                 continue
             counts[is_guarded] += 1
-            yield _Candidate(spot, check, guard)
+            yield _Candidate(rule, spot, check, guard)
             if not is_guarded:
                 if check.once or counts[False] > MAX_MATCHES_PER_RULE:
                     return
@@ -232,29 +238,21 @@ def _signs(kind: SignKind, check: Check, source: SourceFile, hits: "array[int]")
             return
 
 
-def _worst_of_each_line(
-    source: SourceFile, lines: Lines, found: list[tuple[Rule, _Candidate]]
-) -> list[Match]:
-    worst: dict[tuple[str, int], tuple[tuple[int, int], Rule, _Candidate]] = {}
-    for rule, candidate in sorted(found, key=lambda item: item[1].spot.position):
-        severity = candidate.check.severity or rule.severity
-        rank = ((None, "optional", "vendor").index(candidate.guard), SEVERITIES.index(severity))
-        key = (rule.id, lines.number(candidate.spot.position))
-        if key not in worst or rank < worst[key][0]:
-            worst[key] = (rank, rule, candidate)
+def _worst_of_each_line(source: SourceFile, lines: Lines, found: list[_Candidate]) -> list[Match]:
+    worst: dict[tuple[str, int], _Candidate] = {}
+    for one in sorted(found, key=lambda one: one.spot.position):
+        key = (one.rule.id, lines.number(one.spot.position))
+        worst[key] = min(worst.get(key, one), one, key=_Candidate.rank)
     return [
         Match(
-            rule.id,
-            check.severity or rule.severity,
-            *lines.place(spot.position),
-            guard=guard,
-            is_conditional=not guard
-            and (
-                (check.severity or rule.severity) in _COSTLESS
-                or source.is_conditional(spot.position)
-            ),
-            module=spot.subject if check.is_import else "",
-            macro="" if check.is_import else spot.subject,
+            one.rule.id,
+            one.severity,
+            *lines.place(one.spot.position),
+            guard=one.guard,
+            is_conditional=not one.guard
+            and (one.severity in _COSTLESS or source.is_conditional(one.spot.position)),
+            module=one.spot.subject if one.check.is_import else "",
+            macro="" if one.check.is_import else one.spot.subject,
         )
-        for _, rule, (spot, check, guard) in worst.values()
+        for one in worst.values()
     ]

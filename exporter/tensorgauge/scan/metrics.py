@@ -7,8 +7,7 @@ from tensorgauge.scan.records import EFFORTS, ScanFailure, ScanSummary
 from tensorgauge.scan.settings import ScanSettings
 
 GROUP = MetricGroup(
-    "CUDA-to-ROCm scans",
-    "Figures are those of the latest successful scan. See [Scans](scans.md).",
+    "CUDA-to-ROCm scans", "Figures are those of the latest successful scan. See [Scans](scans.md)."
 )
 
 JOB = JobMetrics(GROUP, "scan", "repo", ScanFailure)
@@ -60,12 +59,12 @@ def _add_summary(
     scrape: Scrape, settings: ScanSettings, summary: ScanSummary, labels: dict[str, str]
 ) -> None:
     about = {
-        "commit": summary.commit,
+        "commit": summary.commit or "",
         "ruleset": settings.ruleset,
         "gpu_target": settings.target,
-        "verdict": summary.label,
+        "verdict": summary.label or "",
     }
-    scrape.add(INFO, 1, labels | {name: value for name, value in about.items() if value})
+    scrape.add(INFO, 1, labels | about)
     scrape.add(FILES, summary.files_scanned, labels)
     for reason, files in summary.files_skipped.items():
         scrape.add(SKIPPED, files, labels | {"reason": reason})

@@ -45,6 +45,8 @@ class Sign(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class FileResult(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """All that one file yields by itself, which is what the cache keeps."""
+
     kind: Kind | None = None
     matches: tuple[Match, ...] = ()
     signs: tuple[Sign, ...] = ()
@@ -54,6 +56,8 @@ class FileResult(msgspec.Struct, frozen=True, array_like=True, omit_defaults=Tru
 
 
 class Finding(msgspec.Struct, kw_only=True, gc=False):
+    """A match, weighed against the whole repository, as reports give it."""
+
     id: str
     title: str
     description: str
@@ -71,6 +75,8 @@ class Finding(msgspec.Struct, kw_only=True, gc=False):
 
 
 class Work(msgspec.Struct, frozen=True, kw_only=True):
+    """The findings that take one kind of effort, counted."""
+
     effort: Effort
     findings: int
     blockers: int
@@ -79,6 +85,8 @@ class Work(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Report(msgspec.Struct, kw_only=True):
+    """The result of a scan. Its fields are the keys of `--format json`."""
+
     format_version: int = REPORT_FORMAT_VERSION
     ruleset: str
     target: str

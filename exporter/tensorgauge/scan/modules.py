@@ -1,5 +1,3 @@
-"""Which Python modules a repository provides, and which of them load as soon as it is used."""
-
 import re
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
@@ -13,6 +11,8 @@ _MAX_MODULES = 500
 
 
 class Modules:
+    """Knows which Python modules a repository provides, and which load as soon as it is used."""
+
     def __init__(self, paths: Collection[str], read: Callable[[str], str]) -> None:
         self._paths = {path for path in paths if path.endswith(".py")}
         self._read = read

@@ -1,5 +1,3 @@
-"""The rules of one scan: a rule set, narrowed to a target and changed as the user asks."""
-
 import re
 from collections.abc import Callable
 
@@ -15,6 +13,8 @@ from tensorgauge.scan.settings import CustomRule, RuleChanges, RulesetName
 
 
 class ScanOptions(msgspec.Struct, frozen=True, kw_only=True):
+    """What one scan reads and looks for: a rule set, narrowed and changed as the user asks."""
+
     ruleset: RulesetName = "rocm"
     target: str = "any"
     rules: RuleChanges = RuleChanges()

@@ -1,5 +1,3 @@
-"""Weighs each file's matches against the whole repository: does an AMD build need that code?"""
-
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -19,6 +17,8 @@ _VARIANT = re.compile(r"(?i)cuda|gpu|nvidia|trt|tensorrt|cu\d\d|optional|extra|j
 
 
 class Project:
+    """Weighs each file's matches against the whole repository: does an AMD build need that code?"""
+
     def __init__(self, files: Mapping[str, FileResult], read: Callable[[str], str]) -> None:
         self._files = files
         self._roles = {path: role_of(path) for path in files}

@@ -1,5 +1,3 @@
-"""The summary of a scan that the daemon keeps, and the terms in which it is given."""
-
 from typing import Literal
 
 import msgspec
@@ -22,6 +20,8 @@ class ScanFailure(Reason):
 
 
 class RuleCount(msgspec.Struct, frozen=True):
+    """How many findings one rule gave at one severity."""
+
     rule: str
     severity: Severity
     findings: int
@@ -29,6 +29,8 @@ class RuleCount(msgspec.Struct, frozen=True):
 
 
 class ServedFinding(msgspec.Struct, frozen=True, kw_only=True):
+    """A finding, cut down to what the page and the API show."""
+
     id: str
     severity: Severity
     blocker: bool
@@ -38,12 +40,16 @@ class ServedFinding(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class RuleAdvice(msgspec.Struct, frozen=True, kw_only=True):
+    """What a rule says to do, served once for all of its findings."""
+
     title: str
     rocm_fix: str
     effort: Effort
 
 
 class ScanSummary(msgspec.Struct, frozen=True, kw_only=True):
+    """The small part of a scan's report that the daemon keeps."""
+
     score: int | None  # None when no file was of a kind that the rules read.
     label: str | None
     files_scanned: int

@@ -1,5 +1,3 @@
-"""A scan as the configuration describes it."""
-
 import re
 from typing import Annotated, Literal
 
@@ -60,6 +58,8 @@ RuleId = Annotated[str, Parsed(_parse_rule_id)]
 
 
 class CustomRule(Settings, frozen=True, kw_only=True):
+    """A user's own rule: a regular expression, and what to say of a match."""
+
     id: RuleId
     pattern: Pattern
     title: Name | None = None
@@ -71,12 +71,16 @@ class CustomRule(Settings, frozen=True, kw_only=True):
 
 
 class RuleChanges(Settings, frozen=True, kw_only=True):
+    """What a user changes in a rule set, in the configuration or with `--rules`."""
+
     disable: tuple[RuleId, ...] = ()
     severity: dict[RuleId, Severity] = msgspec.field(default_factory=dict)
     custom: tuple[CustomRule, ...] = ()
 
 
 class ScanSettings(JobSettings, frozen=True, kw_only=True):
+    """A scan as the configuration describes it. docs/scans.md explains each key."""
+
     path: FilePath | None = None
     url: Annotated[str, Parsed(parse_git_url), Mark.SECRET] | None = None
     ref: Annotated[str, Parsed(parse_git_ref)] | None = None

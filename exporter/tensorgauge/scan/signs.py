@@ -6,13 +6,12 @@ from tensorgauge.scan.checks import Check, Hit, Words
 from tensorgauge.scan.model import SignKind
 from tensorgauge.scan.reading.kinds import BUILDS, MANIFESTS, PYTHON, SCRIPTS, C
 
-_BUILD_SCRIPT = ("setuptools", "distutils", "CUDAExtension")
+_BUILD_SCRIPT = ("import setuptools", "from setuptools", "from distutils", "CUDAExtension")
 _ROCM_TOOLS = "hipcc HIPCC hipify HIPIFY --offload-arch"
 
 
 def _in_build_script(hit: Hit) -> bool:
-    head = hit.source.text[:20_000]
-    return hit.source.name.endswith("setup.py") or any(word in head for word in _BUILD_SCRIPT)
+    return hit.source.name.endswith("setup.py") or hit.source.mentions(*_BUILD_SCRIPT)
 
 
 def _builds_for_hip(hit: Hit) -> bool:
@@ -46,7 +45,7 @@ def _removed_name(hit: Hit) -> str:
 def _is_shim(hit: Hit) -> bool:
     """A port's own version of an intrinsic, which takes the mask that its callers pass."""
     is_definition = re.search(r"#\s*define\s+$|__device__[\w\s]*\s$", hit.before)
-    return bool(is_definition and re.search("hip|HIP|ROCM", hit.source.text[:20_000]))
+    return bool(is_definition and hit.source.mentions("hip", "HIP", "ROCM"))
 
 
 def _mask_name(hit: Hit) -> str:

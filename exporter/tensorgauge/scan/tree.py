@@ -13,6 +13,8 @@ MAX_FILE_BYTES = 32 << 20
 
 
 class Entry(NamedTuple):
+    """A name in a folder, and what kind of thing bears it."""
+
     name: str
     type: Literal["file", "folder", "link", "special", "submodule"]
 
@@ -32,6 +34,8 @@ class Tree(Protocol):
 
 
 class LocalTree:
+    """A folder, or one file, on this machine. Nothing in it is trusted."""
+
     def __init__(self, root: Path) -> None:
         try:
             self._only = None if stat.S_ISDIR(root.stat().st_mode) else root.resolve()

@@ -1,5 +1,3 @@
-"""Decides whether a request reaches the routes."""
-
 from http import HTTPStatus
 
 from tensorgauge.core.http import Request, Response
@@ -28,6 +26,8 @@ _REFUSALS = {
 
 
 class Admission:
+    """Decides whether a request reaches the routes."""
+
     def __init__(self) -> None:
         self._passwords = Passwords()
 

@@ -1,5 +1,3 @@
-"""One client, one request and its reply. asyncio's TLS transport would take 256 KiB for each."""
-
 import asyncio
 import contextlib
 import re
@@ -27,6 +25,8 @@ _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
 class Connection:
+    """One client's request and its reply. asyncio's TLS transport would take 256 KiB for each."""
+
     def __init__(self, client: socket.socket, address: str) -> None:
         self._socket = client
         self._http = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_HEAD_BYTES)

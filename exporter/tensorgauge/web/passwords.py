@@ -19,6 +19,8 @@ _REST_FACTOR = 4  # Guessing gets a fifth of a core.
 
 
 class PasswordVerdict(Enum):
+    """The outcome of a password's check. BUSY means that it was not made."""
+
     ADMITTED = auto()
     REFUSED = auto()
     BUSY = auto()

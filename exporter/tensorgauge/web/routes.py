@@ -1,5 +1,3 @@
-"""What each path answers."""
-
 import asyncio
 import gzip
 from collections.abc import Awaitable, Callable, Hashable, Sequence
@@ -21,6 +19,8 @@ _RELOAD_PATH = "/-/reload"
 
 
 class Routes:
+    """Answers each path: the daemon's own, and those that the features bring."""
+
     def __init__(
         self,
         features: Sequence[Feature[Any]],

@@ -1,5 +1,3 @@
-"""Who may connect, and how: the web configuration as it stands now."""
-
 import logging
 import ssl
 from dataclasses import dataclass, field
@@ -16,6 +14,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Access:
+    """Who may connect, and how: one version of the web configuration, with its TLS context."""
+
     settings: WebSettings = field(default_factory=WebSettings)
     context: ssl.SSLContext | None = None
 

@@ -1,8 +1,3 @@
-"""A small HTTP server in which a client costs a socket, never a thread.
-
-prometheus_client's has no routes and no timeouts, and one idle client stalls its TLS.
-"""
-
 import asyncio
 import contextlib
 import logging
@@ -36,6 +31,11 @@ _THREADS = 3  # One each for metrics, pages and passwords.
 
 
 class WebServer:
+    """A small HTTP server in which a client costs a socket, never a thread.
+
+    prometheus_client's has no routes and no timeouts, and one idle client stalls its TLS.
+    """
+
     def __init__(self, address: str, application: Application, security: Security) -> None:
         self._listener = _listen(address)
         self._application = application

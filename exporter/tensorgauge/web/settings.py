@@ -1,5 +1,3 @@
-"""The file behind --web.config.file: the part of exporter-toolkit's format that we support."""
-
 import re
 from typing import Annotated, Literal
 
@@ -48,6 +46,8 @@ PasswordHash = Annotated[str, Parsed(_parse_hash)]
 
 
 class TlsSettings(Settings, frozen=True, kw_only=True):
+    """Our certificate, and what is asked of the clients'."""
+
     cert_file: FilePath
     key_file: FilePath
     client_auth_type: Literal[
@@ -89,6 +89,8 @@ class HttpSettings(Settings, frozen=True, kw_only=True):
 
 
 class WebSettings(Settings, frozen=True, kw_only=True):
+    """The file behind --web.config.file: the part of exporter-toolkit's format that we support."""
+
     tls_server_config: TlsSettings | None = None
     http_server_config: HttpSettings = HttpSettings()
     basic_auth_users: Annotated[dict[User, PasswordHash], Mark.SECRET] = field(default_factory=dict)

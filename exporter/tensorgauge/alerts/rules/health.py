@@ -2,16 +2,9 @@
 
 from collections.abc import Iterator
 
+from tensorgauge.alerts.phrases import DURATION, GPU, NODE, PERCENTAGE
 from tensorgauge.alerts.settings import HOUR, MINUTE
-from tensorgauge.alerts.writer import (
-    DURATION,
-    GPU,
-    NODE,
-    PERCENTAGE,
-    Alert,
-    PrometheusRule,
-    RuleWriter,
-)
+from tensorgauge.alerts.writer import Alert, PrometheusRule, RuleWriter
 
 _GPU = f"{GPU} ({{{{ $labels.uuid }}}})"
 

@@ -2,16 +2,9 @@
 
 from collections.abc import Iterator
 
+from tensorgauge.alerts.phrases import DURATION, NODE, PERCENTAGE
 from tensorgauge.alerts.settings import MINUTE
-from tensorgauge.alerts.writer import (
-    DURATION,
-    NODE,
-    PERCENTAGE,
-    Alert,
-    PrometheusRule,
-    RecordingRule,
-    RuleWriter,
-)
+from tensorgauge.alerts.writer import Alert, PrometheusRule, RecordingRule, RuleWriter
 
 _ALIKE = ("probe", "variant", "accelerator", "hardware")
 _PROBE = (

@@ -6,17 +6,9 @@ leave alone. benchmarks/alert_accuracy.py measures the shares below; run it afte
 
 from collections.abc import Iterator
 
+from tensorgauge.alerts.phrases import BYTES, GPU, NODE, WORKLOAD
 from tensorgauge.alerts.settings import HOUR, MINUTE
-from tensorgauge.alerts.writer import (
-    BYTES,
-    GPU,
-    NODE,
-    WORKLOAD,
-    Alert,
-    PrometheusRule,
-    RecordingRule,
-    RuleWriter,
-)
+from tensorgauge.alerts.writer import Alert, PrometheusRule, RecordingRule, RuleWriter
 
 _SPAN = 4.5  # In floor windows.
 _LEAST_IN_A_THIRD = 0.14

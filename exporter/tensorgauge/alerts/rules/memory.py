@@ -2,19 +2,10 @@
 
 from collections.abc import Iterator
 
+from tensorgauge.alerts.phrases import BYTES, DURATION, GPU, NODE, WORKLOAD
 from tensorgauge.alerts.rules.leaks import CONTAINER
 from tensorgauge.alerts.settings import HOUR, MINUTE
-from tensorgauge.alerts.writer import (
-    BYTES,
-    DURATION,
-    GPU,
-    NODE,
-    WORKLOAD,
-    Alert,
-    PrometheusRule,
-    RecordingRule,
-    RuleWriter,
-)
+from tensorgauge.alerts.writer import Alert, PrometheusRule, RecordingRule, RuleWriter
 
 _RUN_IS_NEW = "workload:tensorgauge_start_time_seconds:new_run"
 _NEW_FOR = 10 * MINUTE

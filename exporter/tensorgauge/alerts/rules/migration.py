@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from tensorgauge.alerts.phrases import DURATION, NODE
 from tensorgauge.alerts.settings import HOUR
-from tensorgauge.alerts.writer import DURATION, NODE, Alert, PrometheusRule, RuleWriter
+from tensorgauge.alerts.writer import Alert, PrometheusRule, RuleWriter
 
 _REPO = "{{ $labels.repo }}"
 

@@ -1,5 +1,3 @@
-"""AMD GPUs, through amdsmi."""
-
 from collections import defaultdict
 from collections.abc import Container, Sequence
 from typing import Any
@@ -24,6 +22,8 @@ _LIST_PAUSE = 0.95  # The library wants a second between process lists; our beat
 
 
 class Amdsmi:
+    """AMD GPUs, through amdsmi."""
+
     def __init__(self, module: Any) -> None:
         self._module = module
         self._residencies: dict[str, dict[str, int]] = {}

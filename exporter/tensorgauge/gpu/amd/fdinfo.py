@@ -1,5 +1,3 @@
-"""The users of AMD GPUs as DRM reports them in /proc/PID/fdinfo, by the PIDs of that procfs."""
-
 import contextlib
 import os
 import time
@@ -11,6 +9,7 @@ from pathlib import Path
 from tensorgauge.core.kernel_files import list_numbers, parse_int, read_fields, read_text
 from tensorgauge.gpu import figures
 from tensorgauge.gpu.records import GpuProcess
+from tensorgauge.memory.records import total
 
 _UNITS = {"": 1, "KiB": 1 << 10, "kB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 # Looking through every descriptor of every process is dear, so each is searched once in this many
@@ -39,6 +38,8 @@ class _Client:
 
 
 class DrmClients:
+    """Finds the users of AMD GPUs in /proc/PID/fdinfo, by the PIDs of that procfs."""
+
     def __init__(self, procfs: Path) -> None:
         self._procfs = procfs
         self._tracked: dict[int, _Tracked] = {}
@@ -62,7 +63,7 @@ class DrmClients:
                 owned[client.address, pid].append(client)
         users = defaultdict(list)
         for (address, pid), held in owned.items():
-            vram, gtt = _sum([c.vram for c in held]), _sum([c.gtt for c in held])
+            vram, gtt = total([c.vram for c in held]), total([c.gtt for c in held])
             if vram or gtt:
                 share = self._utilization(held, now - self._last_time)
                 users[address].append(
@@ -151,7 +152,3 @@ def _parse(fields: dict[str, str], fallback_id: str) -> _Client | None:
         gtt=memory("gtt"),
         busy=figures.known(engines),
     )
-
-
-def _sum(sizes: list[int | None]) -> int | None:
-    return None if None in sizes else sum(filter(None, sizes))

@@ -18,6 +18,7 @@ from tensorgauge.core.kernel_files import (
 from tensorgauge.gpu import figures
 from tensorgauge.gpu.presence import amd_cards
 from tensorgauge.gpu.records import Device, Partition
+from tensorgauge.memory.records import total
 
 _ADDRESS = re.compile(r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 _TOPOLOGY = "class/kfd/kfd/topology/nodes"
@@ -41,6 +42,8 @@ class KfdNode:
 
 @dataclass(frozen=True, kw_only=True)
 class Card:
+    """One physical GPU: its folder in sysfs, and its nodes in the compute driver."""
+
     address: str
     folder: Path
     nodes: tuple[KfdNode, ...]
@@ -184,14 +187,13 @@ def counts_errors(folder: Path) -> bool:
 def add_errors(device: Device, folder: Path) -> Device:
     names = list_names(folder / "ras")
     blocks = [read_fields(folder / "ras" / name) for name in names if name.endswith("_err_count")]
-    totals = {}
-    for kind, key in (("correctable", "ce"), ("uncorrectable", "ue")):
-        counts = [figures.count(parse_int(block.get(key, ""))) for block in blocks]
-        # A sum that dipped while one block was busy would look like new errors afterwards.
-        if counts and None not in counts:
-            totals[kind] = sum(filter(None, counts))
+    # A sum that dipped while one block was busy would look like new errors afterwards.
+    totals = {
+        kind: total([figures.count(parse_int(block.get(key, ""))) for block in blocks])
+        for kind, key in (("correctable", "ce"), ("uncorrectable", "ue"))
+    }
     try:
         pages = (folder / "ras/gpu_vram_bad_pages").read_bytes().count(b"\n")
     except OSError:
         pages = None
-    return replace(device, ecc_errors=totals, retired_pages=pages)
+    return replace(device, ecc_errors=figures.known(totals), retired_pages=pages)

@@ -9,14 +9,8 @@ import pynvml
 from msgspec.structs import replace
 
 from tensorgauge.gpu import figures
-from tensorgauge.gpu.nvidia.calls import (
-    INSUFFICIENT_SIZE,
-    NO_FUNCTION,
-    NOT_FOUND,
-    NOT_SUPPORTED,
-    WRONG_VERSION,
-    NvmlCalls,
-)
+from tensorgauge.gpu.nvidia import calls as status
+from tensorgauge.gpu.nvidia.calls import NvmlCalls
 from tensorgauge.gpu.records import GpuProcess, Partition
 
 # Always by versioned name: for a missing symbol, the plain ones raise what is not an NVMLError.
@@ -37,7 +31,7 @@ class Memory(NamedTuple):
 def read_memory(call: NvmlCalls, handle: object) -> Memory:
     info = call("nvmlDeviceGetMemoryInfo", handle, pynvml.nvmlMemory_v2)
     # The older call, the only one before driver 510, counts reserved memory as used.
-    if call.status in (NO_FUNCTION, NOT_SUPPORTED, WRONG_VERSION):
+    if call.status in (status.NO_FUNCTION, status.NOT_SUPPORTED, status.WRONG_VERSION):
         info = call("nvmlDeviceGetMemoryInfo", handle)
     if info is None:
         return Memory()
@@ -97,7 +91,7 @@ class ProcessLists:
 
     def _list(self, functions: str, handle: object) -> Any:
         records = self._call(functions, handle)
-        if self._call.status == INSUFFICIENT_SIZE:  # The list outgrew the bindings' buffer.
+        if self._call.status == status.INSUFFICIENT_SIZE:  # The list outgrew the bindings' buffer.
             return self._call(functions, handle)
         return records
 
@@ -134,7 +128,7 @@ def add_utilization(
 ) -> tuple[GpuProcess, ...]:
     since = int((time.time() - _UTILIZATION_WINDOW) * 1e6)
     samples = call("nvmlDeviceGetProcessUtilization", handle, since)
-    if samples is None and call.status != NOT_FOUND:
+    if samples is None and call.status != status.NOT_FOUND:
         return processes
     shares = defaultdict(list)
     for sample in samples or ():

@@ -19,6 +19,8 @@ _MAX_REPLY_BYTES = 32 << 20
 
 # Only these fields are decoded. A pod's environment, with its secrets, is passed over.
 class OwnerReference(msgspec.Struct):
+    """Points at the object that made this one."""
+
     kind: str
     name: str
     uid: str = ""
@@ -26,6 +28,8 @@ class OwnerReference(msgspec.Struct):
 
 
 class Metadata(msgspec.Struct, rename="camel"):
+    """The name, labels and owners of a pod or a Job."""
+
     name: str
     namespace: str = ""
     uid: str = ""
@@ -51,6 +55,8 @@ class PodStatus(msgspec.Struct, rename="camel"):
 
 
 class PodObject(msgspec.Struct):
+    """A pod as the API server sends it."""
+
     metadata: Metadata
     status: PodStatus = msgspec.field(default_factory=PodStatus)
 
@@ -68,6 +74,8 @@ class RefusedError(SourceError):
 
 
 class Api(msgspec.Struct, frozen=True):
+    """Asks one API server for a node's pods, and for the Jobs that own them."""
+
     url: str
     token_file: str
     ca_file: str

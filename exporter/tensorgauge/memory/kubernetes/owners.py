@@ -1,5 +1,3 @@
-"""A pod's top owner: the name that stays the same from one rollout or run to the next."""
-
 import re
 from collections.abc import Iterable
 
@@ -11,6 +9,8 @@ _SCHEDULED_MINUTE = re.compile(r"-\d{8,10}$")
 
 
 class PodOwners:
+    """Finds a pod's top owner: the name that stays the same from one rollout or run to the next."""
+
     def __init__(self) -> None:
         self._jobs: dict[str, str] = {}  # By the Job's UID.
 

@@ -1,5 +1,3 @@
-"""The pods of this node: asked for on one thread, looked up on another."""
-
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -16,6 +14,8 @@ _SLOWEST_RETRY_AFTER_ERROR = 15.0
 
 
 class Pod(NamedTuple):
+    """The names that a pod gives to its processes."""
+
     namespace: str
     name: str
     uid: str
@@ -24,6 +24,8 @@ class Pod(NamedTuple):
 
 
 class PodDirectory:
+    """The pods of this node: asked for on one thread, and looked up on another."""
+
     def __init__(self) -> None:
         self._pods: Mapping[str, Pod] = {}  # By pod UID and by container id.
         self._owners = PodOwners()

@@ -4,43 +4,30 @@ import os
 import time
 
 from tensorgauge.core.errors import SourceError
-from tensorgauge.feature import Source
 from tensorgauge.memory.identity import Identity
 from tensorgauge.memory.kubernetes.api import Api
 from tensorgauge.memory.kubernetes.downward import own_pod, read_memory_limit
 from tensorgauge.memory.kubernetes.pods import Pod, PodDirectory
 from tensorgauge.memory.records import KubernetesSample
-from tensorgauge.memory.settings import MemoryConfig
+from tensorgauge.memory.settings import KubernetesSettings
 
 
-class KubernetesSource(Source[MemoryConfig]):
-    name = "kubernetes"
-
-    def __init__(self, pods: PodDirectory) -> None:
-        self._pods = pods
-
-    def interval(self, config: MemoryConfig) -> float:
-        return 2.0  # The directory decides which of these beats reach the server.
-
-    def sample(self, config: MemoryConfig) -> KubernetesSample | None:
-        settings = config.kubernetes
-        node = settings.node or os.environ.get("NODE_NAME")
-        url = settings.api_url or _in_cluster_url()
-        if node and url:
-            self._pods.update(
-                Api(url, settings.token_file, settings.ca_file), node, time.monotonic()
-            )
-        elif settings.node:
-            raise SourceError("this is not a pod, so set kubernetes.api_url")
-        elif settings.api_url:
-            raise SourceError("set kubernetes.node, or NODE_NAME, to this node's name")
-        if not settings.memory_limit_file:
-            return KubernetesSample() if node and url else None
-        pod = own_pod() or Pod("", "", "")
-        name = settings.container or os.environ.get("MAIN_CONTAINER_NAME", "")
-        container = Identity(k8s_namespace=pod.namespace, k8s_pod=pod.name, k8s_container=name)
-        limit = read_memory_limit(settings.memory_limit_file)
-        return KubernetesSample(container=container, memory_limit=limit)
+def sample_kubernetes(settings: KubernetesSettings, pods: PodDirectory) -> KubernetesSample | None:
+    node = settings.node or os.environ.get("NODE_NAME")
+    url = settings.api_url or _in_cluster_url()
+    if node and url:
+        pods.update(Api(url, settings.token_file, settings.ca_file), node, time.monotonic())
+    elif settings.node:
+        raise SourceError("this is not a pod, so set kubernetes.api_url")
+    elif settings.api_url:
+        raise SourceError("set kubernetes.node, or NODE_NAME, to this node's name")
+    if not settings.memory_limit_file:
+        return KubernetesSample() if node and url else None
+    pod = own_pod() or Pod("", "", "")
+    name = settings.container or os.environ.get("MAIN_CONTAINER_NAME", "")
+    container = Identity(k8s_namespace=pod.namespace, k8s_pod=pod.name, k8s_container=name)
+    limit = read_memory_limit(settings.memory_limit_file)
+    return KubernetesSample(container=container, memory_limit=limit)
 
 
 def _in_cluster_url() -> str | None:

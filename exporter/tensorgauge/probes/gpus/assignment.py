@@ -1,12 +1,10 @@
-"""Chooses a probe's GPU, and confines its child to it, so that the one checked is the one used."""
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tensorgauge.core.errors import JobError, JobSkippedError
 from tensorgauge.probes.gpus.survey import UsableGpu
-from tensorgauge.probes.records import ProbeFailure, ProbeSkip
+from tensorgauge.probes.reasons import ProbeFailure, ProbeSkip
 
 NO_GPUS = {"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1"}
 
@@ -17,6 +15,8 @@ _AMD_SERIAL = re.compile(r"(\w\w)\w{6}-0000-1000-80(\w\w)-(\w{12})")
 
 @dataclass(frozen=True)
 class GpuAssignment:
+    """A probe's GPU, and the variables that confine its child to the one that was checked."""
+
     gpus: Sequence[
         UsableGpu
     ] = ()  # Several, if the child can't be confined: it may use any of them.

@@ -1,5 +1,3 @@
-"""Decides whether a probe may use a GPU: it must never be what slows production."""
-
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +6,8 @@ from tensorgauge.core.errors import JobError, JobSkippedError
 from tensorgauge.gpu.vendors import VENDORS
 from tensorgauge.probes.gpus.assignment import NO_GPUS, GpuAssignment, assign_gpu
 from tensorgauge.probes.gpus.survey import GpuSurvey, UsableGpu
-from tensorgauge.probes.records import Measurement, ProbeSkip
+from tensorgauge.probes.reasons import ProbeSkip
+from tensorgauge.probes.records import Measurement
 from tensorgauge.probes.settings import ProbeSettings
 
 _VENDORS_BY_ACCELERATOR: dict[str, Collection[str]] = {
@@ -21,6 +20,8 @@ _VENDORS_BY_ACCELERATOR: dict[str, Collection[str]] = {
 
 @dataclass(frozen=True)
 class GpuGuard:
+    """Decides whether a probe may use a GPU: it must never be what slows production."""
+
     survey: GpuSurvey
     settings: ProbeSettings
     scheduled: bool
@@ -57,9 +58,8 @@ class GpuGuard:
         except (JobError, StopIteration):
             return run
         if len(after.users) > 1 and self.scheduled and not self.settings.share_gpu:
-            raise JobSkippedError(
-                ProbeSkip.GPU_BUSY, f"another process took up {after} during the run"
-            )
+            message = f"another process took up {after} during the run"
+            raise JobSkippedError(ProbeSkip.GPU_BUSY, message)
         return replace(run, peak_device_bytes=max(held or 0, run.peak_device_bytes or 0) or None)
 
     def _vendors(self, accelerator: str | None) -> Collection[str]:

@@ -1,5 +1,3 @@
-"""Asks the drivers about the GPUs before a probe makes a context on one, and after it has run."""
-
 import os
 import sys
 import threading
@@ -15,7 +13,7 @@ from tensorgauge.gpu import presence
 from tensorgauge.gpu.reader import START_PATIENCE, gpu_command
 from tensorgauge.gpu.records import Device, DriverFailure, GpuProcess, Reading
 from tensorgauge.gpu.settings import GpuSettings
-from tensorgauge.probes.records import ProbeSkip
+from tensorgauge.probes.reasons import ProbeSkip
 from tensorgauge.text import format_bytes
 
 _DRIVER_TIMEOUT = 5.0
@@ -59,9 +57,8 @@ class UsableGpu:
                 return f"{format_bytes(unexplained)} is held by processes that we can't see"
             return None
         if device.utilization is None:
-            raise JobSkippedError(
-                ProbeSkip.GPU_UNKNOWN, f"{self} reports neither its memory nor its load"
-            )
+            message = f"{self} reports neither its memory nor its load"
+            raise JobSkippedError(ProbeSkip.GPU_UNKNOWN, message)
         is_loaded = device.utilization > _IDLE_UTILIZATION
         return f"its load is {device.utilization:.0%}" if is_loaded else None
 
@@ -100,6 +97,8 @@ class UsableGpu:
 
 @dataclass(frozen=True)
 class GpuSurvey:
+    """Asks the drivers about the GPUs before a probe makes a context on one, and after its run."""
+
     supervisor: Supervisor
     cancelled: threading.Event
     root: Path = Path("/")  # Above proc, sys and dev.

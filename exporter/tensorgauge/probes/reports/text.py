@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from tensorgauge.probes.gate import GateResult
 from tensorgauge.probes.records import Measurement, Timings
 from tensorgauge.probes.settings import ProbeSettings
-from tensorgauge.text import format_bytes, format_seconds, printable
+from tensorgauge.text import format_bytes, format_seconds, format_table, printable
 
 _VERDICTS = {"ok": "ok", "noise": "within noise", "regression": "REGRESSION"}
 
@@ -33,7 +33,7 @@ def text_report(
     width = max(len(row[0]) for row in (*heading, *rows))
     sections = [
         [f"{key:{width}}  {text}" for key, text in heading],
-        _aligned(rows, width),
+        [format_table([[key.ljust(width), *cells] for key, *cells in rows], text_columns=1)],
         _remarks(settings, runs),
         _gate_lines(gate) if gate else [],
     ]
@@ -77,11 +77,6 @@ def _figures(run: Measurement) -> dict[str, str]:
 def _stats(title: str, summary: Timings | None) -> dict[str, str]:
     stats = summary.stats if summary else {}
     return {f"{title} {stat}": format_seconds(seconds) for stat, seconds in stats.items()}
-
-
-def _aligned(rows: list[list[str]], first_width: int) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)][1:]
-    return ["  ".join([key.ljust(first_width), *map(str.rjust, row, widths)]) for key, *row in rows]
 
 
 def _remarks(settings: ProbeSettings, runs: Sequence[Measurement]) -> list[str]:

@@ -14,7 +14,7 @@ from tensorgauge.core.errors import JobError
 from tensorgauge.probes.failures import describe, rejected_by
 from tensorgauge.probes.inputs import InputBuilder, InputSpec
 from tensorgauge.probes.precision import dominant_precision
-from tensorgauge.probes.records import FallbackReason, ProbeFailure
+from tensorgauge.probes.reasons import FallbackReason, ProbeFailure
 from tensorgauge.probes.runtime import Runtime
 
 # It imports these for its converters if it can, and they would be most of the peak of memory.
@@ -117,9 +117,8 @@ def build_inputs(description: Any, builder: InputBuilder) -> dict[str, Any]:
         if not feature.type.isOptional or feature.name in builder.names
     ]
     if not description.input:
-        raise JobError(
-            ProbeFailure.LOAD, "the file declares no inputs; check that it is a Core ML model"
-        )
+        message = "the file declares no inputs; check that it is a Core ML model"
+        raise JobError(ProbeFailure.LOAD, message)
     inputs: dict[str, Any] = builder.build([_input_spec(feature) for feature in features])
     for feature in features:
         kind, array = feature.type.WhichOneof("Type"), inputs[feature.name]
@@ -153,9 +152,8 @@ def _input_spec(feature: Any) -> InputSpec:
         dtype, is_flexible = grey or "uint8", image.WhichOneof("SizeFlexibility")
         default = [image.height, image.width] + ([] if grey else [3])
     else:
-        raise JobError(
-            ProbeFailure.BAD_INPUT, f"'{feature.name}' is a {kind}; feed it from a 'python' probe"
-        )
+        message = f"'{feature.name}' is a {kind}; feed it from a 'python' probe"
+        raise JobError(ProbeFailure.BAD_INPUT, message)
     return InputSpec(feature.name, dtype, None if is_flexible else default, default or None)
 
 

@@ -8,7 +8,8 @@ from urllib.parse import quote, urlsplit
 from tensorgauge.core.errors import JobError
 from tensorgauge.probes.client import Client
 from tensorgauge.probes.inputs import Array, InputBuilder, InputSpec, free_if_negative
-from tensorgauge.probes.records import ProbeFailure, ServerRequest
+from tensorgauge.probes.reasons import ProbeFailure
+from tensorgauge.probes.records import ServerRequest
 from tensorgauge.probes.runtime import Runtime
 from tensorgauge.probes.tokens import Exchange
 
@@ -40,9 +41,8 @@ class KServe(Runtime):
         try:
             declared = [self._spec(tensor) for tensor in self._metadata.get("inputs") or ()]
         except (KeyError, TypeError):
-            raise JobError(
-                ProbeFailure.BAD_RESPONSE, "the model's metadata is not that of v2"
-            ) from None
+            message = "the model's metadata is not that of v2"
+            raise JobError(ProbeFailure.BAD_RESPONSE, message) from None
         self._specs = declared or [InputSpec(name) for name in self._builder.names]
         if not self._specs:
             message = "the server declares no inputs; give 'inputs: {x: {shape: [1, 4], dtype: …}}'"
@@ -55,9 +55,8 @@ class KServe(Runtime):
             raise JobError(ProbeFailure.BAD_INPUT, message)
         shape = free_if_negative(tensor["shape"])
         if math.prod(size for size in shape if isinstance(size, int)) > _MAX_ELEMENTS:
-            raise JobError(
-                ProbeFailure.BAD_INPUT, f"'{name}' is past the limit of {_MAX_ELEMENTS:,} elements"
-            )
+            message = f"'{name}' is past the limit of {_MAX_ELEMENTS:,} elements"
+            raise JobError(ProbeFailure.BAD_INPUT, message)
         return InputSpec(name, _DTYPES[tensor["datatype"]], shape)
 
     def run(self) -> Exchange:
@@ -68,9 +67,8 @@ class KServe(Runtime):
         seconds, reply = self._client.fetch(f"{self._path}/infer", body)
         outputs = reply.get("outputs")
         if not (isinstance(outputs, list) and outputs and all(map(_is_tensor, outputs))):
-            raise JobError(
-                ProbeFailure.BAD_RESPONSE, "the reply holds no outputs; see the server's log"
-            )
+            message = "the reply holds no outputs; see the server's log"
+            raise JobError(ProbeFailure.BAD_RESPONSE, message)
         return Exchange(finished=seconds)
 
     def inspect(self) -> None:

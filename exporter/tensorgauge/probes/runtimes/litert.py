@@ -13,7 +13,7 @@ from tensorgauge.core.errors import JobError
 from tensorgauge.probes.failures import is_out_of_memory
 from tensorgauge.probes.inputs import InputBuilder, InputSpec, free_if_negative
 from tensorgauge.probes.precision import dominant_precision
-from tensorgauge.probes.records import FallbackReason, ProbeFailure
+from tensorgauge.probes.reasons import FallbackReason, ProbeFailure
 from tensorgauge.probes.runtime import Runtime
 
 _DTYPES = {
@@ -30,9 +30,8 @@ class LiteRT(Runtime):
         accelerator, path = self.facts.accelerator, self.model_path()
         with path.open("rb") as file:
             if file.read(8)[4:] != b"TFL3":
-                raise JobError(
-                    ProbeFailure.LOAD, f"{path.name} is not a LiteRT model; check 'model'"
-                )
+                message = f"{path.name} is not a LiteRT model; check 'model'"
+                raise JobError(ProbeFailure.LOAD, message)
         # One at a time: asked for NPU or CPU, it takes the CPU and calls that fully accelerated.
         options = litert.Options(
             hardware_accelerators=litert.HardwareAccelerator[accelerator.upper()],

@@ -9,7 +9,7 @@ from tensorgauge.probes.failures import rejected_by
 from tensorgauge.probes.inputs import InputBuilder, InputSpec
 from tensorgauge.probes.onnx_file import read_weights
 from tensorgauge.probes.precision import dominant_precision
-from tensorgauge.probes.records import FallbackReason, ProbeFailure
+from tensorgauge.probes.reasons import FallbackReason, ProbeFailure
 from tensorgauge.probes.runtime import Runtime
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is on by default, and read at import.

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 from tensorgauge.core.errors import JobError
 from tensorgauge.probes.client import Client
 from tensorgauge.probes.event_stream import Event, read_events
-from tensorgauge.probes.records import ProbeFailure, ServerRequest
+from tensorgauge.probes.reasons import ProbeFailure
+from tensorgauge.probes.records import ServerRequest
 from tensorgauge.probes.runtime import Runtime
 from tensorgauge.probes.tokens import Exchange
 
@@ -54,9 +55,8 @@ class OpenAI(Runtime):
 
     def _read_embedding(self, seconds: float, reply: dict[str, Any]) -> Exchange:
         if not any(item.get("embedding") for item in _objects(reply.get("data"))):
-            raise JobError(
-                ProbeFailure.BAD_RESPONSE, "the reply holds no embedding; check 'model' and 'api'"
-            )
+            message = "the reply holds no embedding; check 'model' and 'api'"
+            raise JobError(ProbeFailure.BAD_RESPONSE, message)
         self._served = reply
         return Exchange(finished=seconds)
 
@@ -74,13 +74,11 @@ class OpenAI(Runtime):
                 if not ending and (ending := choice.get("finish_reason")):
                     exchange.finished = event.arrived  # A later chunk of usage is no part of it.
         if ending in _BAD_ENDINGS:
-            raise JobError(
-                ProbeFailure.BAD_RESPONSE, f"the server gave up with '{ending}'; see its log"
-            )
+            message = f"the server gave up with '{ending}'; see its log"
+            raise JobError(ProbeFailure.BAD_RESPONSE, message)
         if not exchange.token_chunks:
-            raise JobError(
-                ProbeFailure.BAD_RESPONSE, "the reply holds no token; check 'prompt' and 'api'"
-            )
+            message = "the reply holds no token; check 'prompt' and 'api'"
+            raise JobError(ProbeFailure.BAD_RESPONSE, message)
         if not ending:
             message = "the stream was cut before its finish_reason; see the server's log"
             raise JobError(ProbeFailure.BAD_RESPONSE, message)

@@ -11,7 +11,7 @@ from tensorgauge.core.errors import JobError
 from tensorgauge.probes import machine
 from tensorgauge.probes.factory import Factory
 from tensorgauge.probes.failures import rejected_by
-from tensorgauge.probes.records import FallbackReason, ProbeFailure
+from tensorgauge.probes.reasons import FallbackReason, ProbeFailure
 from tensorgauge.probes.runtime import Runtime
 
 _REPORTABLE = ("accelerator", "hardware", "precision", "input_shape", "version")
@@ -54,9 +54,8 @@ class Python(Runtime):
     def _accept(self, report: dict[str, object]) -> None:
         for name, value in report.items():
             if name not in _REPORTABLE:
-                raise JobError(
-                    ProbeFailure.LOAD, f"a factory reports {', '.join(_REPORTABLE)}, not '{name}'"
-                )
+                message = f"a factory reports {', '.join(_REPORTABLE)}, not '{name}'"
+                raise JobError(ProbeFailure.LOAD, message)
             setattr(self.facts, name, str(value))
         self.facts.accelerator = self.facts.accelerator.partition(":")[0]  # torch says cuda:0.
         self._require_accelerator()

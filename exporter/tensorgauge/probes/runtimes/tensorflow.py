@@ -11,7 +11,7 @@ from typing import Any
 from tensorgauge.core.errors import JobError
 from tensorgauge.probes.inputs import InputBuilder, InputSpec, free_if_negative
 from tensorgauge.probes.precision import dominant_precision
-from tensorgauge.probes.records import FallbackReason
+from tensorgauge.probes.reasons import FallbackReason
 from tensorgauge.probes.runtime import Runtime
 
 os.environ["KERAS_BACKEND"] = "tensorflow"  # Read at import, and TensorFlow may import Keras.

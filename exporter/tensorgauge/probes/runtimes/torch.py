@@ -14,7 +14,7 @@ from tensorgauge.probes.factory import Factory
 from tensorgauge.probes.failures import rejected_by
 from tensorgauge.probes.inputs import Array, InputBuilder, InputSpec
 from tensorgauge.probes.precision import dominant_precision
-from tensorgauge.probes.records import FallbackReason, ProbeFailure
+from tensorgauge.probes.reasons import FallbackReason, ProbeFailure
 from tensorgauge.probes.runtime import Runtime
 
 _FLOATS = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
@@ -37,9 +37,8 @@ class Torch(Runtime):
         if source and function.isidentifier():
             self._module = self._from_factory()
         elif self.request.arguments:
-            raise JobError(
-                ProbeFailure.LOAD, "'arguments' are for a factory; for a file, use 'inputs'"
-            )
+            message = "'arguments' are for a factory; for a file, use 'inputs'"
+            raise JobError(ProbeFailure.LOAD, message)
         elif _is_torchscript(path := self.model_path()):
             self._module = torch.jit.load(path, map_location=self._device).eval()
         else:

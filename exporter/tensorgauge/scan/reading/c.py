@@ -1,5 +1,3 @@
-"""CUDA, HIP, C and C++: comments, the preprocessor's conditions, and simple macros."""
-
 import ast
 import re
 from collections.abc import Iterator
@@ -9,20 +7,16 @@ from tensorgauge.scan.reading.branches import Branches
 from tensorgauge.scan.reading.conditions import MAX_CONDITION, Judge, Truth, truth_of_name
 from tensorgauge.scan.reading.file import Guard, SourceFile, guard_for
 from tensorgauge.scan.reading.kinds import Kind
-from tensorgauge.scan.reading.lexer import Cursor, Syntax
+from tensorgauge.scan.reading.lexer import Mask, Syntax
 from tensorgauge.scan.reading.patterns import compile_pattern
 
 # Each alternative starts with a literal, which lets the engine skip ahead quickly.
 _TOKEN = compile_pattern(
     r"//[^\n]*+(?:(?<=\\)\n[^\n]*+)*+(?:\n[ \t]*+//[^\n]*+)*+"
-    r"|/\*(?s:.*?)(?:\*/|\Z)"
+    r"|/\*[^*]*+(?:\*++(?!/)[^*]*+)*+\**/?"
     r'|"(?<=R")([^\s()\\]{0,16})\((?s:.*?)(?:\)\1"|\Z)'
     r'|"[^"\\\n]*+(?:\\(?s:.)[^"\\\n]*+)*+"?'
     r"|'(?:\\.[^'\n]{0,8}|[^'\\\n])'"
-)
-_SKIP = compile_pattern(
-    r"""(?:[^/"']++|//[^\n]*+(?<!\\)\n|/\*[^*]*+\*++(?:[^/][^*]*+\*++)*+/|/(?=[^/*])"""
-    r"""|(?<!R)"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+")*+"""
 )
 _DIRECTIVE = compile_pattern(
     r"#[ \t]*(if|ifdef|ifndef|elif|elifdef|elifndef|else|endif|define)\b((?:[^\n\\]++|\\\n?)*+)"
@@ -45,17 +39,15 @@ _MAX_MACRO_HEAD = 160
 
 
 class CFile(SourceFile):
+    """Reads CUDA, HIP, C and C++: comments, the preprocessor's conditions, and simple macros."""
+
+    syntax = Syntax(_TOKEN, "/")
+
     def __init__(self, name: str, kind: Kind, text: str) -> None:
         super().__init__(name, kind, text)
         self._branches = Branches()
         self._followed = 0
-        cursor = Cursor(text, self._syntax)
-        live = (one for one in _DIRECTIVE.finditer(text) if cursor.zone(one.start()) == "code")
-        self._directives = _follow(live, self._branches)
-
-    @staticmethod
-    def syntax(kind: Kind) -> Syntax:
-        return Syntax(_TOKEN, _SKIP, "/")
+        self._directives = _follow(text, self._mask, self._branches)
 
     def guard(self, position: int, raises: str) -> Guard | None:
         return guard_for(self._truth(position))
@@ -117,11 +109,14 @@ class CFile(SourceFile):
         return self._branches.at(position)
 
 
-def _follow(directives: Iterator[re.Match[str]], branches: Branches) -> Iterator[int]:
-    """Feeds `branches` one directive at a time, and yields how far it has come."""
+def _follow(text: str, mask: Mask, branches: Branches) -> Iterator[int]:
+    """Feeds `branches` one directive at a time, each after it has yielded where that one starts."""
     defined: dict[str, Truth] = {}
     judge = Judge(lambda node: _macro(node, defined))
-    for directive in directives:
+    for directive in _DIRECTIVE.finditer(text):
+        yield directive.start()
+        if mask.zone(directive.start()) != "code":
+            continue
         word, end = directive[1], directive.end()
         rest = _COMMENT.sub(" ", directive[2][:MAX_CONDITION])
         if word == "define":
@@ -132,13 +127,12 @@ def _follow(directives: Iterator[re.Match[str]], branches: Branches) -> Iterator
             branches.otherwise(end)
         elif word == "endif":
             branches.end(end)
-        elif word == "ifndef" and _is_include_guard(directive.string, rest.strip(), end):
+        elif word == "ifndef" and _is_include_guard(text, rest.strip(), end):
             branches.begin(end, Truth.ALWAYS)
         else:
             truth = judge.text(_as_python(rest))
             step = branches.otherwise if word.startswith("el") else branches.begin
             step(end, truth.negated if word.endswith("ndef") else truth)
-        yield end
 
 
 def _is_include_guard(text: str, name: str, position: int) -> bool:

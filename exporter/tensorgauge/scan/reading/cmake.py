@@ -1,5 +1,3 @@
-"""CMake: comments, messages and conditions."""
-
 import ast
 import re
 from functools import cached_property
@@ -7,7 +5,6 @@ from functools import cached_property
 from tensorgauge.scan.reading.branches import Branches
 from tensorgauge.scan.reading.conditions import Judge, Truth
 from tensorgauge.scan.reading.file import Guard, SourceFile, guard_for
-from tensorgauge.scan.reading.kinds import Kind
 from tensorgauge.scan.reading.lexer import Syntax
 from tensorgauge.scan.reading.patterns import compile_pattern
 from tensorgauge.scan.reading.scripts import option_truth
@@ -29,9 +26,9 @@ _EQUALS = ("STREQUAL", "EQUAL", "MATCHES")
 
 
 class CMakeFile(SourceFile):
-    @staticmethod
-    def syntax(kind: Kind) -> Syntax:
-        return Syntax(_TOKEN)
+    """Reads CMake: comments, messages and conditions."""
+
+    syntax = Syntax(_TOKEN)
 
     def guard(self, position: int, raises: str) -> Guard | None:
         return guard_for(self._branches.at(position))

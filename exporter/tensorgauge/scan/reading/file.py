@@ -1,21 +1,14 @@
-"""What every language's reader offers to the rules.
-
-Rules look at raw text around a literal, and then ask whether that place is code. Lexing goes only
-as far as they ask, and each look is bounded, so that one huge line costs linear time.
-"""
-
 import re
 from functools import cached_property
 from typing import Literal
 
 from tensorgauge.scan.reading.conditions import Truth
 from tensorgauge.scan.reading.kinds import Kind
-from tensorgauge.scan.reading.lexer import FILL, Cursor, Mask, Syntax, Zone
+from tensorgauge.scan.reading.lexer import FILL, Mask, Syntax, Zone
 
 # vendor: never runs on AMD. optional: the program carries on without it.
 Guard = Literal["vendor", "optional"]
 
-_MAX_RESTARTS = 3
 _NEAR = 240
 _CALL_LENGTH = 2000
 _STRING = re.compile(f'"[{FILL}"]*')
@@ -23,20 +16,23 @@ _PUNCTUATION = re.compile(r"[()\[\]{},]")
 
 
 class SourceFile:
+    """A scanned file, with what every language's reader offers to the rules.
+
+    Rules look at raw text around a literal, and then ask whether that place is code. Lexing goes
+    only as far as they ask, and each look is bounded, so that one huge line costs linear time.
+    """
+
+    syntax = Syntax(re.compile(r"(?P<prose>(?m:^#.*))"))
+
     def __init__(self, name: str, kind: Kind, text: str) -> None:
         self.name = name
         self.kind = kind
         self.text = text
-        self._syntax = self.syntax(kind)
-        self._cursor = Cursor(text, self._syntax)
-
-    @staticmethod
-    def syntax(kind: Kind) -> Syntax:
-        return Syntax(re.compile(r"(?P<prose>(?m:^#.*))"))
+        self._mentioned: dict[tuple[str, ...], bool] = {}
 
     @cached_property
     def _mask(self) -> Mask:
-        return Mask(self.text, self._syntax)
+        return Mask(self.text, self.syntax)
 
     @cached_property
     def bare(self) -> str:
@@ -45,17 +41,11 @@ class SourceFile:
 
     def zone(self, position: int) -> Zone:
         """Where the character at `position`, which is not white space, lies."""
-        if self._syntax.skip and self._cursor.restarts < _MAX_RESTARTS and "bare" not in vars(self):
-            return self._cursor.zone(position)
         return self._mask.zone(position)
 
     def guard(self, position: int, raises: str) -> Guard | None:
         """What protects a construct that fails with the exception `raises`."""
         return None
-
-    def may_test_vendor(self, position: int) -> bool:
-        """False if a quick look finds no reason to work out the guards of this place."""
-        return True
 
     def is_conditional(self, position: int) -> bool:
         """Whether the file can be loaded without running this place."""
@@ -64,6 +54,12 @@ class SourceFile:
     def is_message(self, position: int) -> bool:
         """Whether the string at `position` is text for people."""
         return False
+
+    def mentions(self, *words: str) -> bool:
+        """Whether any of them is anywhere in the text."""
+        if words not in self._mentioned:
+            self._mentioned[words] = any(word in self.text for word in words)
+        return self._mentioned[words]
 
     def before(self, position: int) -> str:
         """The line up to `position`, or the end of a very long one."""

@@ -1,12 +1,9 @@
-"""Python: strings, docstrings, log text, imports and their aliases."""
-
 import re
 import weakref
 from collections.abc import Iterator
 from functools import cached_property
 
 from tensorgauge.scan.reading.file import Guard, SourceFile
-from tensorgauge.scan.reading.kinds import Kind
 from tensorgauge.scan.reading.lexer import FILL, Syntax
 from tensorgauge.scan.reading.patterns import compile_pattern
 from tensorgauge.scan.reading.python_guards import Guards
@@ -19,9 +16,6 @@ def _strings(quote: str) -> str:
 
 
 _TOKEN = compile_pattern("|".join((r"#[^\n]*+", _strings('"'), _strings("'"))))
-_SKIP = compile_pattern(
-    r"""(?:[^#"']++|#[^\n]*+\n|"(?=[^"])[^"\\\n]*+"|'(?=[^'])[^'\\\n]*+'|\"{3}[^"\\]*+\"{3})*+"""
-)
 _ONLY_STRINGS = compile_pattern(rf'(?:[rRbBuUfF]{{0,2}}"{FILL}*+"\s*+)++')
 # Every dotted name that the rules and guards know starts with `torch`.
 _FROM_TORCH = compile_pattern(
@@ -29,15 +23,7 @@ _FROM_TORCH = compile_pattern(
 )
 _TORCH_AS = compile_pattern(r"(torch[\w.]{0,99}+) +as +(\w+)")
 _RENAMING = compile_pattern(r"= ?(torch(?:\.\w+){0,3}+) *\n")
-_VENDOR_WORDS = ("hip", "rocm", "amd", "nvidia", "version.cuda", "is_cuda", "type_checking")
 _NAMESPACES = ("torch", ".version", "torch.cuda", ".backends", ".cudnn", ".amp")
-_FUNCTION = compile_pattern(r"\n((?: {4})?)def (\w+)")
-_LEAVES_STRAIGHT_LINE = compile_pattern(r"\n *(?:if|el|try|except|with|assert|class|case)|\n\w")
-_TOP_BRANCH = compile_pattern(
-    r"\n(?:if (?!TYPE_CHECKING:\n +(?:from|import) )|el|try|with |assert )"
-)
-_LARGE_FILE = 200_000
-_SMALL_FILE = 6000
 _FORMAT_FIELD = compile_pattern(r"""\b[rR]?[fF][rR]?["'].*(?<!\{)\{[^{}]*$""")
 _BRACKET = compile_pattern(r"[()\[\]{}]")
 _CALLEE = compile_pattern(r"[\w.]*$")
@@ -45,14 +31,14 @@ _LOGS = compile_pattern(
     r"(?:^|[._])(?:p?print|log|warn|warning|info|debug|error|exception|critical|fatal|echo|write"
     r"|skip|skipif|skipIf|add_argument|fail)(?:_\w+)?$|(?:Error|Exception|Warning|Exit)$"
 )
-_ENDS_MODULE = ("raise ", "exit(", "\nassert ")
+_MAY_SKIP = re.compile(rb"return|continue|break|skip|exit|quit|raise|assert|\\\n")
 _LOOK_BACK = 1000
 
 
 class PythonFile(SourceFile):
-    @staticmethod
-    def syntax(kind: Kind) -> Syntax:
-        return Syntax(_TOKEN, _SKIP, "#", ('"""', "'''"))
+    """Reads Python: strings, docstrings, log text, imports and their aliases."""
+
+    syntax = Syntax(_TOKEN, "#")
 
     @cached_property
     def statements(self) -> Statements:
@@ -65,19 +51,11 @@ class PythonFile(SourceFile):
         return Guards(source, self.statements, lambda name: source.resolve(name))
 
     def guard(self, position: int, raises: str) -> Guard | None:
-        if self._is_plain_import(position) or self._opens_lone_function(position):
-            return None
-        return self._guards.at(position, raises)
-
-    def may_test_vendor(self, position: int) -> bool:
-        near = self.text[max(position - 1000, 0) : position + 200].lower()
-        return len(self.text) < _SMALL_FILE or any(word in near for word in _VENDOR_WORDS)
+        return None if self.opens_module(position) else self._guards.at(position, raises)
 
     def is_conditional(self, position: int) -> bool:
-        if self._is_plain_import(position):
+        if self.opens_module(position):
             return False
-        if self._opens_lone_function(position):
-            return True
         statements = self.statements
         return any(
             statements.keyword(index) in ("def", "if", "elif", "else", "except", "case")
@@ -85,31 +63,13 @@ class PythonFile(SourceFile):
             for index in statements.enclosing(position)
         )
 
-    def _is_plain_import(self, position: int) -> bool:
-        """Most hits are imports at the top of a file, which spares us reading the rest."""
-        return position < self._first_exit and self.before(position) in ("import ", "from ")
+    def opens_module(self, position: int) -> bool:
+        """Whether this is an unindented import that nothing before it can skip.
 
-    def _opens_lone_function(self, position: int) -> bool:
-        """Most others are imports in a function that has no branch yet, and no caller here."""
-        if len(self.text) > _LARGE_FILE or self.before(position).strip() not in ("import", "from"):
-            return False
-        start = self.text.rfind("\n", 0, max(self.text.rfind("def ", 0, position), 0))
-        function = _FUNCTION.match(self.text, max(start, 0), position)
-        if not function or _LEAVES_STRAIGHT_LINE.search(self.text, function.end(), position):
-            return False
-        is_inside = len(self.before(position).partition("i")[0].partition("f")[0]) > len(
-            function[1]
-        )
-        return (
-            is_inside
-            and self.text.count(function[2]) == 1
-            and not _TOP_BRANCH.search(self.text, 0, start)
-        )
-
-    @cached_property
-    def _first_exit(self) -> int:
-        places = (self.text.find(word, 0, 8000) for word in _ENDS_MODULE)
-        return min((place for place in places if place >= 0), default=8000)
+        Most hits are, and it spares reading the rest. A property test shows that no result changes.
+        """
+        is_import = self.before(position) in ("import ", "from ")
+        return is_import and not _MAY_SKIP.search(self._mask.part(0, position))
 
     def is_message(self, position: int) -> bool:
         """Whether the string at `position` is a docstring, or text for people."""

@@ -1,10 +1,10 @@
-"""Whether a place in Python code runs on an AMD machine, and whether a failure there is caught."""
-
 import ast
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice
+
+from ahocorasick_rs import BytesAhoCorasick
 
 from tensorgauge.scan.reading.conditions import MAX_CONDITION, Judge, Truth, parse
 from tensorgauge.scan.reading.file import Guard, SourceFile, guard_for
@@ -30,6 +30,9 @@ _CLUES = re.compile(
     r"hip|rocm|amd|nvi|nvc|cuda|kfd|radeon|instinct|type_checking|avail|ha[sv]e?_|install|found"
     r"|exist|import|find_spec|which|^\W*(?:false|0)\W*$|\b(?:false|0) (?:and|else)"
 )
+_VENDOR_TESTS = BytesAhoCorasick(
+    [b".hip", b"rocm", b".cuda ", b".cuda\n", b".cuda)", b'"hip"', b"which(", b"find_spec("]
+)
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _IN_NAME = re.compile(r"\w")
 _MAX_USES = 20
@@ -38,6 +41,8 @@ _MAX_LOOKUPS = 200  # Each searches the whole file, so their number must not gro
 
 
 class Guards:
+    """Tells whether a place in Python code runs on AMD, and whether a failure there is caught."""
+
     def __init__(
         self, source: SourceFile, lines: Statements, resolve: Callable[[str], str]
     ) -> None:
@@ -191,26 +196,16 @@ class Guards:
     @cached_property
     def _flags(self) -> set[str]:
         """The names that may stand for a vendor test without saying so."""
-        lines, bare, flags = self._lines, self._source.bare, set[str]()
-        for clue in (
-            ".hip",
-            "rocm",
-            ".cuda ",
-            ".cuda\n",
-            ".cuda)",
-            '"hip"',
-            "which(",
-            "find_spec(",
-        ):
-            end = 0
-            while (start := self._source.text.find(clue, end)) >= 0:
-                index = lines.at(start)
-                end = max(lines.ends[index], start + 1)
-                near = [index, index + 1, lines.parents[index]]
-                starts = [lines.starts[one] for one in near if 0 <= one < len(lines.starts)]
-                found = filter(None, (_DEFINITION.match(bare, at) for at in starts))
-                flags.update(definition[1] or definition[2] for definition in found)
-        return flags
+        lines, source = self._lines, self._source
+        tests = _VENDOR_TESTS.find_matches_as_indexes(source.text.encode("ascii", "replace"))
+        near = {
+            other
+            for index in {lines.at(start) for _, start, _ in tests}
+            for other in (index, index + 1, lines.parents[index])
+            if 0 <= other < len(lines.starts)
+        }
+        definitions = (_DEFINITION.match(source.bare, lines.starts[index]) for index in near)
+        return {found[1] or found[2] for found in definitions if found}
 
     def _head(self, index: int) -> str:
         return self._code(*self._lines.head(index))

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from packaging.utils import canonicalize_name
-
 from tensorgauge.scan.reading.file import SourceFile
 from tensorgauge.scan.reading.lexer import FILL
 from tensorgauge.scan.reading.patterns import compile_pattern
@@ -41,6 +39,8 @@ _OPTIONAL = compile_pattern(r"optional|extra|group|dev|test|doc|feature|lint", r
 
 
 class Requirement(NamedTuple):
+    """A package that a file asks for, however its format spells that."""
+
     position: int
     name: str  # In lower case, with hyphens.
     extras: str
@@ -66,7 +66,7 @@ def _parse(position: int, text: str, *, is_optional: bool = False) -> Iterator[R
     else:
         return
     yield Requirement(
-        position, canonicalize_name(name), extras.lower(), version.strip(), is_optional
+        position, re.sub(r"[-_.]+", "-", name).lower(), extras.lower(), version.strip(), is_optional
     )
 
 

@@ -1,5 +1,3 @@
-"""Shell scripts, and the files that embed them: Dockerfiles, Makefiles, compose, CI, Kubernetes."""
-
 import re
 from functools import cached_property
 
@@ -52,11 +50,13 @@ _CARRIES_ON = compile_pattern(r"\|\|(?!\s*[{(]?[^|]*\b(?:exit [1-9]|die|false))"
 
 
 class ScriptFile(SourceFile):
-    @staticmethod
-    def syntax(kind: Kind) -> Syntax:
-        """Quoted text stays code, as it may be a command. Only a `#` in it is passed over."""
+    """Reads shell scripts and what embeds them: Dockerfiles, Makefiles and YAML."""
+
+    def __init__(self, name: str, kind: Kind, text: str) -> None:
+        super().__init__(name, kind, text)
+        # Quoted text stays code, as it may be a command. Only a `#` in it is passed over.
         prose = "|".join(filter(None, (_COMMENT, _LOG, _DESCRIPTIONS.get(kind))))
-        return Syntax(compile_pattern(f"(?P<prose>{prose})|{_QUOTED}"))
+        self.syntax = Syntax(compile_pattern(f"(?P<prose>{prose})|{_QUOTED}"))
 
     def guard(self, position: int, raises: str) -> Guard | None:
         truth = min(self._shell_branches.at(position), _chain_truth(self.before(position)))

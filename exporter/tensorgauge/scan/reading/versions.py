@@ -1,9 +1,9 @@
-"""What a requirement's versions and marker mean, by the rules of Python's packaging."""
+"""What a requirement's versions and marker mean, by the rules of Python's packaging.
+
+That library is imported late, as it takes as long as scanning a small repository.
+"""
 
 import re
-
-from packaging.markers import Marker
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 _CLAUSE = re.compile(r"(===?|~=|[<>!]=?|[~^]|^\s*=?)\s*(\d+(?:\.\d+)*)(\.\*)?")
 _LINUX = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
@@ -11,6 +11,8 @@ _LINUX = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix
 
 def allows(versions: str, wanted: str) -> bool:
     """Whether a release could satisfy both. True when in doubt."""
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
     choices = (",".join(map(_as_pip, _CLAUSE.finditer(each))) for each in versions.split("||"))
     try:
         return not all((SpecifierSet(choice) & wanted).is_unsatisfiable() for choice in choices)
@@ -27,6 +29,8 @@ def _as_pip(clause: re.Match[str]) -> str:
 
 def applies_to_linux(marker: str) -> bool:
     """With some Python, processor and extra. True when there is no marker, or in doubt."""
+    from packaging.markers import Marker
+
     marker = marker.replace("\\", "").partition(" --")[0]  # Escaped quotes; pip's options.
     machines = (
         {"python_version": f"3.{minor}", "python_full_version": f"3.{minor}.0", "extra": extra}

@@ -65,7 +65,6 @@ RULES = (
             "and test on ROCm."
         ),
         source=TORCH,
-        checked="2026-12",
         checks=(CudaFile(), Includes("cuda_runtime cuda.h>", once=True)),
         matches=(cu("__global__ void fill(float* x) { *x = 1; }", "low"),),
         ignores=(Example("main.cpp", "int main() {}"),),
@@ -80,7 +79,6 @@ RULES = (
             "Keep a list of flags for each vendor. clang has `-ffast-math` and `--offload-arch`."
         ),
         source="https://github.com/facebookresearch/xformers/issues/1162",
-        checked="2026-12",
         checks=(
             Words((*PYTHON, *BUILDS), _NVCC_FLAGS, then="", zone="string"),
             Words((*PYTHON, *BUILDS), "--threads", zone="string", when=_is_for_nvcc),
@@ -105,7 +103,6 @@ RULES = (
         ),
         rocm_fix="Add a branch that uses ROCM_HOME and hipcc.",
         source="https://github.com/thu-ml/SageAttention/issues/20",
-        checked="2026-12",
         checks=(
             *runs("nvcc"),
             Words(("make",), "nvcc", then=r"[\s)]", after=r"which\s+"),
@@ -141,7 +138,6 @@ RULES = (
         description="Configuring stops without NVIDIA's toolkit.",
         rocm_fix="Put CUDA behind an option, and add one that calls `enable_language(HIP)`.",
         source="https://github.com/OpenNMT/CTranslate2/pull/1989",
-        checked="2026-12",
         checks=(
             Words(
                 ("cmake",), "CUDA", then=r"(?=[\s)])", when=_in_command("project|enable_language")

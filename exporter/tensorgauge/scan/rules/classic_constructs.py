@@ -27,7 +27,6 @@ RULES = (
         "AMD_M01",
         severity="info",
         source=HIP_SEMANTICS,
-        checked="2026-12",
         checks=(Uses("torch.cuda.is_available", ("is_available",)),),
         matches=(py("from torch import cuda\nok = cuda.is_available()"),),
         ignores=(py("ok = torch.xpu.is_available()"),),
@@ -37,7 +36,6 @@ RULES = (
         severity="high",
         effort="edit",
         source="https://github.com/bytedance/xpu-perf/issues/196",
-        checked="2026-12",
         checks=(*runs("nvidia-smi"), imports("nvidia_smi")),
         matches=(
             py('subprocess.run(["nvidia-smi", "-L"])'),
@@ -52,7 +50,6 @@ RULES = (
     _as_classic(
         "AMD_M03",
         severity="info",
-        checked="2026-12",
         source="https://rocm.docs.amd.com/projects/HIP/en/latest/reference/env_variables.html",
         checks=(Words((*PYTHON, *C, *SCRIPTS), "CUDA_VISIBLE_DEVICES", zone="string"),),
         matches=(sh("export CUDA_VISIBLE_DEVICES=0,1"),),
@@ -62,7 +59,6 @@ RULES = (
         "AMD_M04",
         severity="info",
         source=HIP_SEMANTICS,
-        checked="2026-12",
         checks=(
             Uses("torch.cuda.amp.autocast", ("autocast",)),
             Uses("torch.cuda.amp.GradScaler", ("GradScaler",)),
@@ -74,7 +70,6 @@ RULES = (
         "AMD_M05",
         severity="info",
         source=HIP_SEMANTICS,
-        checked="2026-12",
         checks=(Words(PYTHON, ".half", then=r"\s{0,9}\(\)"), Words(PYTHON, "torch.float16")),
         matches=(py("model.half()"), py("x = x.to(torch.float16)")),
         ignores=(py("x = x.to(torch.bfloat16)"),),
@@ -82,7 +77,6 @@ RULES = (
     _as_classic(
         "AMD_M06",
         severity="low",
-        checked="2026-12",
         source="https://github.com/unslothai/unsloth/issues/11636",
         checks=(
             Uses(
@@ -105,7 +99,6 @@ RULES = (
         "AMD_M07",
         severity="high",
         effort="swap",
-        checked="2026-12",
         source="https://github.com/Dao-AILab/flash-attention",
         checks=(
             imports(_CUTLASS_VARIANTS),
@@ -124,7 +117,6 @@ RULES = (
         "AMD_M08",
         severity="info",
         source=HIP_SEMANTICS,
-        checked="2026-12",
         checks=tuple(
             Uses(f"torch.cuda.{name}", (name,))
             for name in ("memory_allocated", "max_memory_allocated", "max_memory_reserved")
@@ -136,7 +128,6 @@ RULES = (
         "AMD_M09",
         severity="info",
         source=HIP_SEMANTICS,
-        checked="2026-12",
         checks=(Words(PYTHON, "device", then=r"""\s{0,9}=\s{0,9}["']cuda["']"""),),
         matches=(py('x = torch.ones(2, device="cuda")'),),
         ignores=(py('x = torch.ones(2, device="cpu")'),),
@@ -145,7 +136,6 @@ RULES = (
         "AMD_M10",
         severity="high",
         effort="swap",
-        checked="2026-12",
         source="https://github.com/bitsandbytes-foundation/bitsandbytes",
         checks=(
             Needs("bitsandbytes", when=lambda one: not allows(one.version, ">=0.49")),

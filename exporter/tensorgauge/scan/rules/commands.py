@@ -1,6 +1,7 @@
 """Whether a program's name is a command that is run, rather than looked for or talked about."""
 
 import re
+from functools import partial
 
 from tensorgauge.scan.checks import Check, Hit, Words
 from tensorgauge.scan.reading.kinds import PYTHON, SCRIPTS, C
@@ -22,51 +23,14 @@ _LOOKS_FOR = re.compile(r"which|find_\w+|exists|isfile|is_file|startswith|endswi
 
 def runs(programs: str, *, severity: Severity | None = None) -> tuple[Check, ...]:
     """The checks for a call of any of these programs, in each language."""
+    script = partial(Words, SCRIPTS, programs, raises="FileNotFoundError")
+    string = partial(Words, words=programs, then=_ARGUMENTS, zone="string", severity=severity)
     return (
-        Words(
-            SCRIPTS,
-            programs,
-            then=r"(?:\.exe)?(?![\w.:/=-])",
-            when=_matters,
-            raises="FileNotFoundError",
-            severity=severity,
-        ),
-        Words(
-            SCRIPTS,
-            programs,
-            then=r"(?![\w.:/=-])",
-            when=_only_logs,
-            raises="FileNotFoundError",
-            severity="low",
-        ),
-        Words(
-            PYTHON,
-            programs,
-            then=_ARGUMENTS,
-            after=_STARTS_COMMAND,
-            zone="string",
-            when=_is_executed,
-            raises="FileNotFoundError",
-            severity=severity,
-        ),
-        Words(
-            PYTHON,
-            programs,
-            then=_ARGUMENTS,
-            after=_STARTS_COMMAND,
-            zone="string",
-            when=_is_given_to_shell,
-            raises="CalledProcessError",
-            severity=severity,
-        ),
-        Words(
-            C,
-            programs,
-            then=_ARGUMENTS,
-            after=r'(?:system|popen|exec\w+)\s*\(\s*"[^"]*',
-            zone="string",
-            severity=severity,
-        ),
+        script(then=r"(?:\.exe)?(?![\w.:/=-])", when=_matters, severity=severity),
+        script(then=r"(?![\w.:/=-])", when=_only_logs, severity="low"),
+        string(PYTHON, after=_STARTS_COMMAND, when=_is_executed, raises="FileNotFoundError"),
+        string(PYTHON, after=_STARTS_COMMAND, when=_is_given_to_shell, raises="CalledProcessError"),
+        string(C, after=r'(?:system|popen|exec\w+)\s*\(\s*"[^"]*'),
     )
 
 

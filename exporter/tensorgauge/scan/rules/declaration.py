@@ -1,5 +1,3 @@
-"""What a rule is. Its tests and its entry in docs/scan-rules.md come from this alone."""
-
 from typing import NamedTuple
 
 import msgspec
@@ -9,12 +7,16 @@ from tensorgauge.scan.records import SEVERITIES, Effort, Severity
 
 
 class Example(NamedTuple):
+    """A small file that a rule must report, or must not."""
+
     file: str
     text: str
     severity: Severity | None = None  # When it is not the rule's own.
 
 
 class Rule(msgspec.Struct, frozen=True, kw_only=True):
+    """A construct that matters on AMD. Its tests and its entry in the docs come from this alone."""
+
     id: str  # Permanent: suppressions, baselines and alerts name it.
     title: str
     severity: Severity  # The highest that it gives.
@@ -22,7 +24,7 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True):
     description: str
     rocm_fix: str
     source: str = ""
-    checked: str = ""
+    checked: str = "2026-12"  # When all were held against their sources. A later one says its own.
     checks: tuple[Check, ...] = ()
     pattern: str = ""  # In place of checks: a match in raw text, as the classic rules have it.
     matches: tuple[Example, ...] = ()

@@ -31,7 +31,6 @@ RULES = (
         description="The image carries CUDA and no ROCm.",
         rocm_fix="Start from rocm/pytorch or a rocm/dev image.",
         source="https://rocm.docs.amd.com/projects/install-on-linux/en/latest/how-to/docker.html",
-        checked="2026-12",
         checks=(
             Words(SCRIPTS, "nvidia/cuda nvcr.io/", then=""),
             Words(SCRIPTS, "tensorflow/tensorflow:", then=r"[\w.-]{0,40}?gpu"),
@@ -55,7 +54,6 @@ RULES = (
         ),
         rocm_fix="Pass the devices /dev/kfd and /dev/dri, or amd.com/gpu through CDI.",
         source=_DOCKER_PAGE,
-        checked="2026-12",
         checks=(
             Words(SCRIPTS, "nvidia", after=r"""\b(?:runtime|driver)["']?[:= ]\s*["']?"""),
             Words(SCRIPTS, "NVIDIA_VISIBLE_DEVICES nvidia-docker"),
@@ -85,7 +83,6 @@ RULES = (
         ),
         rocm_fix="Ask for amd.com/gpu, and drop the runtime class and NVIDIA's node labels.",
         source="https://github.com/ROCm/k8s-device-plugin",
-        checked="2026-12",
         checks=(
             Words(
                 (*SCRIPTS, *PYTHON),
@@ -115,7 +112,6 @@ RULES = (
             "Ask for the site's AMD type, load its rocm module, and pass `--rocm` to Apptainer."
         ),
         source="https://github.com/apptainer/apptainer-userdocs/blob/05080eb34b4f94f5ebd6467f757ded75364a3715/gpu.rst",
-        checked="2026-12",
         checks=(
             Words(
                 SCRIPTS,
@@ -145,7 +141,6 @@ RULES = (
         description="This affects only profiling and CI.",
         rocm_fix="Profile with rocprofv3, and add a job on an AMD runner.",
         source="https://rocm.docs.amd.com/en/latest/components/profiling-tools-overview.html",
-        checked="2026-12",
         checks=(
             *runs("nsys ncu nvprof dcgmi compute-sanitizer", severity="low"),
             Words(("yaml",), "cuda-toolkit setup-cuda setup-nvidia", after=r"uses:.*"),

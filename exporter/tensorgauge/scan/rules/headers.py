@@ -14,15 +14,11 @@ RULES = (
         description="HIP has no `nvcuda::wmma`.",
         rocm_fix="Port the kernel to rocWMMA, and choose fragment sizes that it has.",
         source=f"{HIP_DOCS}/reference/kernel_language.rst",
-        checked="2026-12",
         checks=(
             Includes("mma.h>"),
             Words(C, "nvcuda", then=r"::wmma|\s?;", once=True),
             Words(
-                C,
-                "wmma::fragment",
-                once=True,
-                when=lambda hit: "rocwmma" not in hit.source.text[:20_000],
+                C, "wmma::fragment", once=True, when=lambda hit: not hit.source.mentions("rocwmma")
             ),
         ),
         matches=(cu("#include <mma.h>"), cu("nvcuda::wmma::fill_fragment(sum, 0.0f);")),
@@ -39,7 +35,6 @@ RULES = (
         ),
         rocm_fix="Write an AMD kernel with Composable Kernel or rocWMMA, or call hipBLASLt.",
         source="https://github.com/Dao-AILab/flash-attention/pull/1010",
-        checked="2026-12",
         checks=(Includes("cutlass/ cute/", once=True),),
         matches=(cu('#include "cutlass/gemm/device/gemm.h"'),),
         ignores=(cu("// #include <cute/tensor.hpp>"),),
@@ -55,7 +50,6 @@ RULES = (
         ),
         rocm_fix="Include hip_reduce.h or hip_scan.h on AMD, or write the reduction with shuffles.",
         source="https://github.com/ROCm/HIPIFY/pull/2448",
-        checked="2026-12",
         checks=(Includes("cooperative_groups/"),),
         matches=(cu("#include <cooperative_groups/reduce.h>"),),
         ignores=(cu("#include <cooperative_groups.h>"),),
@@ -71,7 +65,6 @@ RULES = (
         ),
         rocm_fix="Give AMD a kernel of its own, with plain loads into shared memory.",
         source=HIPIFY_TABLES,
-        checked="2026-12",
         checks=(
             Words(
                 C,
@@ -94,7 +87,6 @@ RULES = (
         description="Three quarters of cuDNN's names have no counterpart that a tool can put in.",
         rocm_fix="Call MIOpen, or the framework's own operators.",
         source=HIPIFY_TABLES,
-        checked="2026-12",
         checks=(
             Includes(
                 "cudnn.h cudnn_frontend cudnn_ops cudnn_cnn cudnn_adv cudnn_graph cudnn_backend"
@@ -114,7 +106,6 @@ RULES = (
         ),
         rocm_fix="Run hipify, and link the hip or roc library of the same name.",
         source=HIPIFY_TABLES,
-        checked="2026-12",
         checks=(
             Includes(
                 "cublas.h cublas_v2.h cublasLt.h cufft curand cusparse cusolver nccl.h nvrtc.h "
@@ -135,7 +126,6 @@ RULES = (
         ),
         rocm_fix="Look it up in the current table. If it is still blank, guard the feature.",
         source=HIPIFY_TABLES,
-        checked="2026-12",
         checks=(
             Words(
                 C,
@@ -158,7 +148,6 @@ RULES = (
         description="hipify leaves these headers alone, and hipCUB has only CUB's public ones.",
         rocm_fix="Use libhipcxx, the standard library or hipCUB's public headers.",
         source="https://github.com/state-spaces/mamba/pull/359",
-        checked="2026-12",
         checks=(
             Includes(
                 "cuda/std/ cuda/atomic> cuda/functional> cuda/semaphore> cuda/ptx> cub/detail/ "
@@ -180,7 +169,6 @@ RULES = (
         description="ROCm has no such header, and torch does not translate it, so the build stops.",
         rocm_fix="Drop the include. The runtime's header declares the same names.",
         source="https://github.com/ROCm/HIPIFY/issues/1630",
-        checked="2026-12",
         checks=(Includes("device_launch_parameters.h"),),
         matches=(cu('#include "device_launch_parameters.h"'),),
         ignores=(cu("#ifndef USE_ROCM\n#include <device_launch_parameters.h>\n#endif"),),

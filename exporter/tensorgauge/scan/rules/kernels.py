@@ -84,7 +84,6 @@ RULES = (
         description="PTX is NVIDIA's instruction set, and does not compile for AMD.",
         rocm_fix="Under `#ifdef __HIP_PLATFORM_AMD__`, use an intrinsic or an AMDGCN built-in.",
         source="https://github.com/ROCm/hip/issues/3285",
-        checked="2026-12",
         checks=(
             Calls(
                 C,
@@ -122,7 +121,6 @@ RULES = (
         ),
         rocm_fix="Pass a 64-bit mask on AMD, such as `~0ull`.",
         source="https://github.com/ROCm/hip/issues/3667",
-        checked="2026-12",
         checks=(Calls(C, _SYNC_CALLS, then=_CALL, when=_has_narrow_mask),),
         matches=(
             cu("v += __shfl_down_sync(0xffffffff, v, 8);"),
@@ -141,7 +139,6 @@ RULES = (
         description="With 64 lanes, the votes of lanes 32 to 63 are lost without a warning.",
         rocm_fix="Keep the result in a `uint64_t`, and count it with `__popcll`.",
         source="https://github.com/ORNL/HeCBench/issues/167",
-        checked="2026-12",
         checks=(
             Calls(
                 C,
@@ -165,7 +162,6 @@ RULES = (
         ),
         rocm_fix="Set the width for each target, and test reductions with 64 lanes.",
         source="https://github.com/ORNL/HeCBench/issues/171",
-        checked="2026-12",
         checks=(
             Words(
                 C,
@@ -195,7 +191,6 @@ RULES = (
         ),
         rocm_fix="Define a constant for each architecture, as under `#ifdef __GFX9__`.",
         source="https://github.com/state-spaces/mamba/pull/831",
-        checked="2026-12",
         checks=(
             Words(
                 C,
@@ -219,7 +214,6 @@ RULES = (
         description="nvcc accepts `<< <`, but torch's translation and hipcc do not.",
         rocm_fix="Write `<<<` and `>>>` without spaces.",
         source="https://github.com/rmurai0610/diff-gaussian-rasterization-w-pose/pull/4",
-        checked="2026-12",
         checks=(Words(C, ("<< <", "< <<"), then=r"[^;]{1,300}?>\s?>\s?>"),),
         matches=(cu("draw << <grid, block >> > (image);"),),
         ignores=(cu("draw<<<grid, block>>>(image);"),),
@@ -232,7 +226,6 @@ RULES = (
         description="HIP has no dynamic parallelism.",
         rocm_fix="Launch from the host, or fold the child's work into the parent.",
         source=f"{HIP_DOCS}/how-to/faq.md",
-        checked="2026-12",
         checks=(Words(C, "<<<", then="(?!<)", when=_launches_from_kernel),),
         matches=(cu("__global__ void parent() {\n  child<<<1, 32>>>();\n}"),),
         ignores=(cu("__global__ void child() {}\nvoid host() { child<<<1, 32>>>(); }"),),
@@ -248,7 +241,6 @@ RULES = (
         ),
         rocm_fix="Let one lane take the lock for its wavefront, or do without the lock.",
         source=f"{HIP_DOCS}/how-to/faq.md",
-        checked="2026-12",
         checks=(Words(C, "atomicCAS atomicExch", then=_CALL, when=_is_spin_lock),),
         matches=(cu("while (atomicCAS(lock, 0, 1) != 0) {}"),),
         ignores=(cu("old = atomicCAS(address, assumed, sum);"),),
@@ -261,7 +253,6 @@ RULES = (
         description="In HIP the second is warps per execution unit, not blocks per multiprocessor.",
         rocm_fix="Convert the second argument for AMD, or drop it there.",
         source=f"{HIP_DOCS}/reference/kernel_language.rst",
-        checked="2026-12",
         checks=(
             Words(
                 C,
@@ -284,7 +275,6 @@ RULES = (
         ),
         rocm_fix="Add an explicit `USE_ROCM` branch.",
         source=f"{HIP_DOCS}/how-to/hip_porting_guide.md",
-        checked="2026-12",
         checks=(
             Words(
                 C,

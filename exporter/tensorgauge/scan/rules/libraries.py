@@ -24,7 +24,6 @@ RULES = (
         description="TensorRT builds and runs engines on NVIDIA GPUs only.",
         rocm_fix="Serve the model with MIGraphX, `torch.compile` or vLLM.",
         source="https://docs.nvidia.com/deeplearning/tensorrt/release-notes/overview.html",
-        checked="2026-12",
         checks=(
             imports("tensorrt tensorrt_llm tensorrt_rtx torch_tensorrt"),
             Needs(r"(?:nvidia-|torch-)?tensorrt(?:-.*)?"),
@@ -47,7 +46,6 @@ RULES = (
         description="PyCUDA wraps NVIDIA's driver, and no AMD build of it is known.",
         rocm_fix="Rewrite the calls on hip-python, or the kernels on CuPy.",
         source="https://github.com/inducer/pycuda/blob/09a971d6194351c8ec77ac5e93fa8a51da89791e/README.rst",
-        checked="2026-12",
         checks=(imports("pycuda skcuda"), Needs("pycuda|scikit-cuda")),
         matches=(py("import pycuda.autoinit"), req("PyCUDA>=2024.1")),
         ignores=(py("import pycudalike"),),
@@ -60,7 +58,6 @@ RULES = (
         description="The CuTe DSL compiles for NVIDIA GPUs, and needs their driver.",
         rocm_fix="Write an AMD kernel beside it, in Triton or with Composable Kernel.",
         source="https://docs.nvidia.com/cutlass/latest/media/docs/pythonDSL/quick_start.html",
-        checked="2026-12",
         checks=(imports("cutlass", once=True), Needs("nvidia-cutlass(?:-.*)?")),
         matches=(py("import cutlass.cute as cute"), req("nvidia-cutlass-dsl==4.2.0")),
         ignores=(py("from kernels import cutlass"),),
@@ -73,7 +70,6 @@ RULES = (
         description="nvdiffrast, tiny-cuda-nn and the Gaussian rasteriser build only for CUDA.",
         rocm_fix="Take a community port for ROCm, or a fallback in plain PyTorch.",
         source="https://github.com/NVlabs/nvdiffrast/issues/240",
-        checked="2026-12",
         checks=(
             imports("nvdiffrast tinycudann diff_gaussian_rasterization"),
             Needs("nvdiffrast|tinycudann|tiny-cuda-nn|diff-gaussian-rasterization"),
@@ -94,7 +90,6 @@ RULES = (
         ),
         rocm_fix="Install numba-hip, and call `hip.pose_as_cuda()` before the import.",
         source="The numba-hip package, 0.2.1",
-        checked="2026-12",
         checks=(
             imports("numba.cuda"),
             Words(PYTHON, "numba.cuda.", then=""),
@@ -116,7 +111,6 @@ RULES = (
         description="These bindings call NVIDIA's driver and runtime.",
         rocm_fix="Install hip-python-interop, which offers the same modules on top of HIP.",
         source="The hip-python-interop package",
-        checked="2026-12",
         checks=(
             imports("cuda.bindings cuda.cuda cuda.cudart cuda.nvrtc cuda.core"),
             Needs("cuda-(?:python|bindings|core)"),
@@ -135,7 +129,6 @@ RULES = (
         ),
         rocm_fix="Catch NVMLError, and read AMD GPUs with amdsmi or `torch.cuda.utilization`.",
         source="https://github.com/pytorch/pytorch/issues/133259",
-        checked="2026-12",
         checks=(
             Words(
                 (*PYTHON, *C),
@@ -145,15 +138,8 @@ RULES = (
                 raises="NVMLError",
             ),
             Words(PYTHON, "GPUtil.", then=r"(?:get|show)\w+\(", raises="NVMLError"),
-            imports(
-                "pynvml py3nvml GPUtil",
-                severity="low",
-                when=_starts_nvml,
-            ),
-            imports(
-                "pynvml py3nvml GPUtil",
-                when=lambda source: not _starts_nvml(source),
-            ),
+            imports("pynvml py3nvml GPUtil", severity="low", when=_starts_nvml),
+            imports("pynvml py3nvml GPUtil", when=lambda source: not _starts_nvml(source)),
             Needs("pynvml|nvidia-ml-py3?|py3nvml|gputil", severity="low"),
         ),
         matches=(
@@ -171,7 +157,6 @@ RULES = (
         description="NVIDIA's Apex does not build for ROCm. AMD keeps a fork that does.",
         rocm_fix="Install ROCm/apex, or use torch's own AMP, fused optimisers and norms.",
         source="https://github.com/ROCm/apex",
-        checked="2026-12",
         checks=(imports("apex"), Needs("(?:nvidia-)?apex")),
         matches=(py("from apex.optimizers import FusedAdam"),),
         ignores=(py("from . import apex"), req("git+https://github.com/ROCm/apex")),
@@ -184,7 +169,6 @@ RULES = (
         description="NVIDIA's packages are for CUDA. AMD keeps a fork with the same interface.",
         rocm_fix="Install ROCm/TransformerEngine.",
         source="https://github.com/ROCm/TransformerEngine",
-        checked="2026-12",
         checks=(imports("transformer_engine"), Needs("transformer-?engine(?:-.*)?")),
         matches=(py("import transformer_engine.pytorch as te"), req("transformer_engine[pytorch]")),
         ignores=(py("import transformers"),),
@@ -197,7 +181,6 @@ RULES = (
         description="The default wheels are for CUDA, but it builds for ROCm.",
         rocm_fix="Install a ROCm build, or use torch's `scaled_dot_product_attention`.",
         source="https://github.com/ROCm/xformers",
-        checked="2026-12",
         checks=(imports("xformers"), Needs("xformers")),
         matches=(
             py("import xformers.ops"),
@@ -213,7 +196,6 @@ RULES = (
         description="AMD's port is a separate package, for gfx942 and gfx950, with fewer features.",
         rocm_fix="Use amd-flashinfer or AITER, and check that the kernels you call are there.",
         source="https://github.com/ROCm/flashinfer",
-        checked="2026-12",
         checks=(imports("flashinfer"), Needs("flashinfer(?:-.*)?")),
         matches=(py("import flashinfer"), req("flashinfer-python")),
         ignores=(req("amd-flashinfer"),),
@@ -226,13 +208,9 @@ RULES = (
         description="Its import and its choice of kernel fail on ROCm.",
         rocm_fix="Use torch's `scaled_dot_product_attention`, or the Triton kernels of version 1.",
         source="https://github.com/thu-ml/SageAttention/pull/381",
-        checked="2026-12",
         checks=(
             imports("sageattention sageattn3"),
-            Needs(
-                "sageattention|sageattn3",
-                when=lambda one: allows(one.version, ">=2"),
-            ),
+            Needs("sageattention|sageattn3", when=lambda one: allows(one.version, ">=2")),
         ),
         matches=(py("from sageattention import sageattn"), req("sageattention==2.2.0")),
         ignores=(req("sageattention==1.0.6"),),
@@ -245,7 +223,6 @@ RULES = (
         description="It is deprecated on every platform.",
         rocm_fix="Quantise with llm-compressor or amd-quark.",
         source="https://github.com/casper-hansen/AutoAWQ",
-        checked="2026-12",
         checks=(imports("awq"), Needs("autoawq(?:-kernels)?")),
         matches=(py("from awq import AutoAWQForCausalLM"), req("autoawq")),
         ignores=(py('method = "awq"'),),
@@ -260,7 +237,6 @@ RULES = (
         ),
         rocm_fix="Take the ROCm-DS package where there is one, and test the features that you use.",
         source="https://rocm.docs.amd.com/projects/hipDF/en/latest/install/hipDF-support.html",
-        checked="2026-12",
         checks=(
             imports("cudf cuml cugraph rmm dask_cudf"),
             Needs(r"(?:dask-|py)?(?:lib)?(?:cudf|cuml|cugraph|rmm)(?:-cu\d+)?|rapids"),
@@ -281,7 +257,6 @@ RULES = (
         ),
         rocm_fix="Rewrite the pipeline on rocAL, or on torch's DataLoader.",
         source="https://rocm.docs.amd.com/projects/rocAL/en/latest",
-        checked="2026-12",
         checks=(imports("nvidia.dali"), Needs("nvidia-dali(?:-.*)?")),
         matches=(py("from nvidia import dali"), req("nvidia-dali-cuda120")),
         ignores=(py("import dali"),),

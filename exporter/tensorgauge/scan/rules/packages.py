@@ -40,7 +40,6 @@ RULES = (
         ),
         rocm_fix="Install the wheel for your ROCm, such as cupy-rocm-7-0.",
         source="The cupy-rocm-7-0 package, 14.2.0",
-        checked="2026-12",
         checks=(Needs(r"cupy-cuda\d*x?"), imports("cupy cupyx", severity="low")),
         matches=(
             req("cupy-cuda12x==13.0.0"),
@@ -60,7 +59,6 @@ RULES = (
         ),
         rocm_fix="Install onnxruntime-migraphx, and list MIGraphXExecutionProvider.",
         source="https://github.com/Fannovel16/comfyui_controlnet_aux/pull/594",
-        checked="2026-12",
         checks=(
             Needs("onnxruntime-gpu"),
             Words(
@@ -82,7 +80,6 @@ RULES = (
         description="ONNX Runtime removed this provider in 1.23.",
         rocm_fix="List MIGraphXExecutionProvider before it.",
         source="https://github.com/altunenes/parakeet-rs/issues/62",
-        checked="2026-12",
         checks=(
             Words((*PYTHON, *C), "ROCMExecutionProvider", zone="string", when=_lacks("MIGraphX")),
         ),
@@ -97,7 +94,6 @@ RULES = (
         description="The faiss-gpu packages are CUDA builds.",
         rocm_fix="Build Faiss with `FAISS_ENABLE_ROCM=ON`, or take faiss-cpu.",
         source="https://github.com/facebookresearch/faiss/blob/main/INSTALL.md",
-        checked="2026-12",
         checks=(Needs("faiss-gpu(?:-.*)?"),),
         matches=(sh("conda install -c pytorch faiss-gpu=1.8.0"),),
         ignores=(req("faiss-cpu"),),
@@ -112,7 +108,6 @@ RULES = (
             "Install JAX's plugin for your ROCm, such as jax-rocm7-plugin, or tensorflow-rocm."
         ),
         source="The jax-rocm7-plugin package",
-        checked="2026-12",
         checks=(
             Needs(
                 "jax|jaxlib|tensorflow|tf-nightly",
@@ -137,7 +132,6 @@ RULES = (
         ),
         rocm_fix="Drop them, and resolve the dependencies again against a ROCm index.",
         source=TORCH,
-        checked="2026-12",
         checks=(Needs(_CUDA_LIBRARIES, once=True),),
         matches=(
             req("nvidia-cublas-cu12==12.1.3.1\nnvidia-nccl-cu12"),
@@ -155,7 +149,6 @@ RULES = (
             "Install from the index for your ROCm, whose path ends in `/whl/rocm` and a version."
         ),
         source="https://github.com/YanWenKun/ComfyUI-Docker/issues/187",
-        checked="2026-12",
         checks=(
             Words(
                 ("requirements", "toml", *SCRIPTS, *PYTHON),

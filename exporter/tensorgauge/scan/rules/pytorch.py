@@ -125,7 +125,6 @@ RULES = (
         description="It is None on ROCm, so splitting, parsing, comparing or asserting it fails.",
         rocm_fix="Test `torch.version.hip` first, and give AMD its own branch.",
         source="https://github.com/deepspeedai/DeepSpeed/pull/6909",
-        checked="2026-12",
         checks=(
             Uses(
                 "torch.version.cuda", _VERSION_CLUES, when=_needs_a_value, raises="AttributeError"
@@ -150,7 +149,6 @@ RULES = (
         description="CUDA builds have the attribute too, so this is true everywhere.",
         rocm_fix="Test the value: `torch.version.hip is not None`.",
         source=TORCH,
-        checked="2026-12",
         checks=(
             Words(
                 PYTHON,
@@ -173,7 +171,6 @@ RULES = (
         ),
         rocm_fix="Branch on the vendor first, then on `gcnArchName`.",
         source="https://github.com/vllm-project/vllm/issues/40620",
-        checked="2026-12",
         checks=(
             Uses(
                 "torch.cuda.get_device_capability",
@@ -204,7 +201,6 @@ RULES = (
         description="AMD GPUs have names such as AMD Instinct MI300X, so this never matches.",
         rocm_fix="Test for the feature, as with `torch.cuda.is_bf16_supported()`.",
         source="https://github.com/vllm-project/vllm/issues/19681",
-        checked="2026-12",
         checks=(
             Words(
                 PYTHON,
@@ -226,7 +222,6 @@ RULES = (
         ),
         rocm_fix="Choose the type from `gcnArchName`, and rescale weights that you convert.",
         source="https://github.com/ROCm/legacy-rocm-build/issues/6019",
-        checked="2026-12",
         checks=tuple(
             check
             for types, targets in ((_OCP_FP8, _LACKS_OCP), (_FNUZ_FP8, _LACKS_FNUZ))
@@ -253,7 +248,6 @@ RULES = (
         ),
         rocm_fix="Use Triton's built-in functions, at least on AMD.",
         source="https://github.com/state-spaces/mamba/issues/1018",
-        checked="2026-12",
         checks=(Words(PYTHON, "inline_asm_elementwise", then=r"\s{0,9}\(", when=_holds_ptx),),
         matches=(py('tl.inline_asm_elementwise("ex2.approx.f32 $0, $1;", "=f,f", [x])'),),
         ignores=(py('tl.inline_asm_elementwise("v_exp_f32 $0, $1;", "=v,v", [x])'),),
@@ -266,7 +260,6 @@ RULES = (
         description="Three or more stages of these tiles can exceed the 64 KiB of LDS on an MI300.",
         rocm_fix="Offer configurations with one or two stages on AMD.",
         source="https://github.com/vllm-project/vllm/pull/17744",
-        checked="2026-12",
         checks=(
             Words(
                 PYTHON,
@@ -291,7 +284,6 @@ RULES = (
         ),
         rocm_fix='Remove or guard the setting, and keep the names "cuda" and "nccl".',
         source=HIP_SEMANTICS,
-        checked="2026-12",
         checks=(
             Words(PYTHON, "fp32_precision", then=r"""\s{0,9}=\s{0,9}["']bfx9"""),
             Words(PYTHON, "cufft_plan_cache", then=r"(?:\[\w+\])?\.max_size\s{0,9}=(?!=)"),
@@ -323,7 +315,6 @@ RULES = (
         description="An AMD machine does not have this library.",
         rocm_fix="Load libamdhip64 or libamd_smi there, or carry on without it.",
         source="https://github.com/vllm-project/vllm/issues/19681",
-        checked="2026-12",
         checks=(
             Words(
                 (*PYTHON, *C),

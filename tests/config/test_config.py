@@ -154,7 +154,7 @@ def test_relative_paths_start_at_the_file(load, tmp_path):
         ("processes: {workloads: [{name: a, cmdline: '[[:digit:]]'}]}", r"use \d"),
         ("kubernetes: {api_url: 'http://:pw@host'}", "api_url: expected https://HOST:PORT"),
         ("a: \x01", ":1: holds the control character 0x01"),
-        ("\0\0\0\1", "is not a text file"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "is not a text file"),
     ],
 )
 def test_an_error_names_the_place_and_the_cause(load, text, message):

@@ -71,7 +71,7 @@ def test_a_snippet_has_two_lines_either_side(scan):
 def test_a_tree_with_nothing_readable_has_no_score(scan, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "link").symlink_to(__file__)
-    report = scan(b"\0\0\1nvidia-smi")
+    report = scan(b"\x7fELF\2\1\1\0\0\0\0\0nvidia-smi")
     assert report["compatibility_score"] is None
     assert report["files_skipped"] == {"binary": 1, "link": 1, "special": 1}
 

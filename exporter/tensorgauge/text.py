@@ -16,7 +16,7 @@ _URL_QUERY = re.compile(r"(://[^\s?]{0,2000})\?[^\s'\"]+")
 # Guessing an encoding for a whole file misreads short ones, and any with a single stray byte.
 codecs.register_error(
     "tensorgauge.cp1252",
-    lambda bad: (bad.object[bad.start : bad.end].decode("cp1252", "replace"), bad.end),  # type: ignore[union-attr]
+    lambda bad: (bad.object[bad.start : bad.end].decode("cp1252", "replace").strip("\0"), bad.end),  # type: ignore[union-attr]
 )
 
 

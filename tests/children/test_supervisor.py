@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tensorgauge.children.child import CancelledError, Command
+from tensorgauge.children.process import CancelledError, Command
 from tensorgauge.children.supervisor import Supervisor
 from tensorgauge.core.errors import JobError, JobSkippedError
 from tensorgauge.probes.reasons import ProbeFailure

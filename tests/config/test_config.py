@@ -95,8 +95,17 @@ def test_a_short_file_is_not_taken_for_another_encoding(load, encoding, name):
 
 
 def test_an_anchor_may_be_named_again(load):
-    config = load("x-a: [&t 1h, &t 2h]\n" + scan("every: *t"))
-    assert config.scans[0].every == 7200
+    config = load("x-a: &d {interval: 2s}\nx-b: &d {<<: *d, peak_window: 30s}\nsampling: *d")
+    assert (config.sampling.interval, config.sampling.peak_window) == (2, 30)
+
+
+@pytest.mark.parametrize(
+    ("comment", "encoding"),
+    [("ひとつの設定", "shift-jis"), ("\ud800", "utf-16"), ("\ud800", "utf-32")],
+)
+def test_a_comment_that_cannot_be_decoded_does_no_harm(load, comment, encoding):
+    text = f"# {comment}\nsampling: {{interval: 2s}}"
+    assert load(text.encode(encoding, "surrogatepass")).sampling.interval == 2
 
 
 def test_relative_paths_start_at_the_file(load, tmp_path):
@@ -148,7 +157,8 @@ def test_relative_paths_start_at_the_file(load, tmp_path):
         ("```yaml\nscans: []\n```", ":1: not valid YAML: a Markdown fence"),
         ("scans: []\n---\nprobes: []", ":3: a second document"),
         ("scans: !!python/object:os.system x", "tags are not supported"),
-        ("x-a: &a [*a]", "nested deeper than the limit of 32 levels"),
+        ("x-a: &a [*a]", "its anchor must come before it"),
+        ("\na: " + "[" * 4000, ":2: nested deeper than the limit of 32 levels"),
         ("scans: *a", ":1: not valid YAML: found undefined alias 'a'; its anchor must come before"),
         ('scans:\n- path: "C:\\U20261225"', ":2: not valid YAML: a bad escape"),
         ("processes: {workloads: [{name: a, cmdline: '[[:digit:]]'}]}", r"use \d"),

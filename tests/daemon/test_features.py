@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import msgspec
 import pytest
 
 from tensorgauge.config import combine
@@ -49,6 +50,13 @@ def test_its_settings_are_checked(with_load, tmp_path):
     (tmp_path / "c.yaml").write_text("load:\n  intervall: 1s\n")
     done = run_cli("check-config", tmp_path / "c.yaml", env=with_load)
     assert "c.yaml:2: load: unknown key 'intervall'; did you mean 'interval'?" in done.stderr
+
+
+def test_a_key_may_default_to_an_empty_mapping():
+    class Tags(Settings, frozen=True):
+        tags: dict[str, str] = msgspec.field(default_factory=dict)
+
+    assert combine([Tags])().tags == {}
 
 
 def test_two_features_cannot_give_one_key_two_meanings():

@@ -101,7 +101,7 @@ def test_the_image_builds_and_serves(buildah, runtimes, tmp_path, cleanup):
     assert (packages / "onnxruntime").exists() == bool(runtimes)
     assert not (packages / "torch").exists()
     assert list(packages.glob("tensorgauge-*.dist-info/licenses/LICENSE"))
-    assert list(packages.glob("tensorgauge/bundle/dashboards/*.json"))
+    assert list(packages.glob("tensorgauge/alerts/dashboards/*.json"))
 
     pod = cleanup.enter_context(Pod(tmp_path))
     folder = tmp_path / "config"

@@ -178,7 +178,7 @@ def test_other_inputs_are_not_compared():
         ("nap.py:load --max-regression=10%", "needs --baseline"),
         ("nap.py:load --baseline=failed.json --max-regression=0.1", "with its sign"),
         ("nap.py:load --baseline=/dev/null", "is empty"),
-        ("nap.py:load --baseline=c.yaml", "is no report"),
+        ("nap.py:load --baseline=c.yaml", "is not a report"),
         ("nap.py:load --baseline=failed.json", "holds no latency"),
         ("nap.py:load --baseline=newer.json", "upgrade tensorgauge"),
         ("nap.py:load --output=absent/r.json", "can't write"),

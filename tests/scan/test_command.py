@@ -216,3 +216,15 @@ def test_progress_goes_to_a_terminal_and_leaves_the_report_clean(write_tree):
         os.close(screen)
         os.close(terminal)
     assert json.loads(output)["blockers"] == 1
+
+
+def test_a_vendored_file_stays_in_the_baseline_whichever_finding_stands_for_it(
+    write_tree, tmp_path
+):
+    old, new = (
+        write_tree({"third_party/a.cu": f"#include <{name}>\n"})
+        for name in ("cutlass/a.h", "NvInfer.h")
+    )
+    (tmp_path / "old.json").write_text(scan(old, "--format=json").stdout)
+    assert scan(new, "--fail-on=critical").exit_code == 1
+    assert scan(new, "--fail-on=critical", "--baseline", tmp_path / "old.json").exit_code == 0

@@ -28,6 +28,7 @@ def test_versions_that_allow_a_release(versions):
     [
         "==0.41.0 \\",
         "<0.49",
+        ">=0.39.*,<0.42",
         "(>=0.41,<0.44)",
         "~=0.41.1",
         "==0.41.*",
@@ -47,7 +48,9 @@ def test_versions_that_rule_it_out(versions):
         ("", True),
         ("not a marker", True),
         ("python_version < '3.9'", True),
-        ("extra == 'gpu'", True),
+        ("python_full_version == '3.10.12' and 'cuda' == extra", True),
+        ("'tegra' in platform_release and sys_platform == 'linux'", True),
+        ("sys_platform == 'win32' and python_version < '3.9'", False),
         ("sys_platform == 'darwin' or platform_machine == 'x86_64'", True),
         ("sys_platform != 'linux'", False),
         ("os_name == 'nt' \\", False),

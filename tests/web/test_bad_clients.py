@@ -67,6 +67,7 @@ def test_200_bad_clients_take_no_thread_and_little_memory(daemon, cleanup, hands
     ("sent", "status"),
     [
         (b"GET /" + b"a" * 70_000 + b" HTTP/1.1\r\n\r\n", 431),
+        (b"GET / HTTP/1.1\r\nA: " + b"a" * 17_000 + b"\r\n\r\n", 431),
         (b"GET / HTTP/1.1\r\n" + b"A: b\r\n" * 101 + b"\r\n", 431),
         (b"POST /metrics HTTP/1.1\r\nContent-Length: " + b"9" * 5000 + b"\r\n\r\n", 400),
         (b"POST /metrics HTTP/1.1\r\nContent-Length: 99999\r\n\r\n", 413),
@@ -128,6 +129,14 @@ def test_when_full_the_oldest_client_makes_way(connect, monkeypatch):
     idle = [connect() for _ in range(7)]
     assert body_size(connect(b"GET /3 HTTP/1.1\r\n\r\n")) == 3
     wait_for(lambda: [has_ended(client) for client in idle] == [True] * 3 + [False] * 4)
+
+
+def test_a_request_may_come_in_pieces_and_name_no_host(connect):
+    client = connect(b"\r\n")
+    for piece in (b"GET /3", b" HTTP/1", b".1\r\n", b"\r\n"):
+        assert not select.select([client], [], [], 0.1)[0]
+        client.sendall(piece)
+    assert body_size(client) == 3
 
 
 def test_a_trickle_of_bytes_buys_no_time(connect, monkeypatch):

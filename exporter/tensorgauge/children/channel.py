@@ -1,4 +1,4 @@
-"""The child's end of the protocol in `child.py`. Standard library only, Python 3.10."""
+"""The child's end of the protocol in `process.py`. Standard library only, Python 3.10."""
 
 import contextlib
 import fcntl

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from tensorgauge.children.child import CancelledError, Child, Command, NoAnswerError, stop_all
+from tensorgauge.children.process import CancelledError, Child, Command, NoAnswerError, stop_all
 from tensorgauge.core.errors import JobError, JobSkippedError, RunFailure, RunSkip
 from tensorgauge.text import format_seconds, safe_message
 

@@ -12,7 +12,7 @@ from tensorgauge.daemon.signals import SignalQueue
 def command(listen_address: str) -> None:
     """Serve, with a sample workload, probe and scan."""
     signals = SignalQueue()
-    from tensorgauge.children.child import Command, worker_argv
+    from tensorgauge.children.process import Command, worker_argv
     from tensorgauge.daemon.service import Daemon, DaemonOptions
 
     log_to_stderr("info")

@@ -11,7 +11,6 @@ import msgspec
 
 from tensorgauge.core.deadline import deadline
 from tensorgauge.core.errors import InputError
-from tensorgauge.core.reports import write_whole
 from tensorgauge.core.units import parse_duration
 from tensorgauge.scan.baseline import failing, load_baseline
 from tensorgauge.scan.engine import scan
@@ -187,7 +186,10 @@ def _write(rendered: str | bytes, output: Path | None) -> None:
         click.echo(rendered, color=False if os.environ.get("NO_COLOR") else None)
         return
     data = click.unstyle(rendered).encode() if isinstance(rendered, str) else rendered
-    write_whole(output, data + b"\n")
+    try:
+        output.write_bytes(data + b"\n")
+    except OSError as error:
+        raise InputError(f"{output}: {error.strerror}") from None
 
 
 def _apply_gate(report: Report, gate: Any) -> None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import msgspec
+from msgspec.structs import asdict
 
 from tensorgauge.config.convert import Converter, SettingsT
 from tensorgauge.config.document import ConfigError, read_document
@@ -20,18 +21,19 @@ def load_settings(path: Path, schema: type[SettingsT]) -> SettingsT:
 
 def combine(parts: Sequence[type[Settings]]) -> type[Settings]:
     """The schema of a file with the keys of all these parts. Parts may have a key in common."""
-    fields: dict[str, tuple[str, Any, Any]] = {}
+    keys: dict[str, msgspec.structs.FieldInfo] = {}
     for key in (key for part in parts for key in msgspec.structs.fields(part)):
-        definition = (key.name, key.type, key.default)
-        if fields.setdefault(key.name, definition) != definition:
+        if keys.setdefault(key.name, key) != key:
             raise TypeError(f"two features disagree on what the key '{key.name}' holds")
 
     def validate(whole: Settings) -> None:
         for part in parts:
             part_of(whole, part)
 
+    defaults = {key: value for part in parts for key, value in asdict(part()).items()}
+    fields = [(name, key.type, defaults[name]) for name, key in keys.items()]
     methods = {"__post_init__": validate}
-    whole = msgspec.defstruct("Config", fields.values(), bases=(Settings,), namespace=methods)
+    whole = msgspec.defstruct("Config", fields, bases=(Settings,), namespace=methods)
     return cast(type[Settings], whole)
 
 

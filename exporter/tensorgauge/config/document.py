@@ -22,7 +22,6 @@ MAX_NODES = 100_000  # With every alias expanded.
 
 _UNQUOTED = "unquoted"  # The tag that our loader gives to a scalar with neither quotes nor a tag.
 _STANDARD_TAG = re.compile("tag:yaml.org,2002:[a-z]+")
-_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _LAYOUT_SPACE = re.compile(r"^[ \u00a0]*+-?[ \u00a0]+|^[ \u00a0]+|:\u00a0+", re.MULTILINE)
 
@@ -53,8 +52,6 @@ def read_document(path: Path) -> Node:
     text = _read_text(path)
     try:
         documents = [_expand(each, itertools.count(1)) for each in yaml.compose_all(text, _Loader)]
-    except RecursionError:
-        raise ConfigError(path, None, _TOO_DEEP) from None
     except _RefusedError as error:
         raise ConfigError(path, *error.args) from None
     except yaml.MarkedYAMLError as error:
@@ -113,23 +110,28 @@ class _RefusedError(Exception):
 class _Loader(yaml.BaseLoader):
     """Leaves every scalar as text, and marks those that have no quotes."""
 
+    # PyYAML also refuses U+0080 to U+009F, which a comment in a legacy encoding can turn into.
+    NON_PRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")  # type: ignore[misc]
     _nodes = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         event = self.peek_event()  # type: ignore[no-untyped-call]
-        if not isinstance(event, yaml.AliasEvent):
-            self.anchors.pop(event.anchor, None)  # YAML lets a name be used again; PyYAML doesn't.
-        self._nodes += 1  # Counted here too, or a megabyte of tiny values would take ten seconds.
-        _check_limits(event.start_mark.line + 1, self._nodes)
-        return super().compose_node(parent, index)
+        self._nodes += 1  # Checked here too, or a megabyte of tiny values would take ten seconds.
+        _check_limits(event.start_mark.line + 1, self._nodes, len(self.marks))
+        if isinstance(event, yaml.AliasEvent) or not event.anchor:
+            return super().compose_node(parent, index)
+        # Named only once it is whole: then a name can be used again, and nothing holds itself.
+        anchor, event.anchor = event.anchor, None
+        self.anchors[anchor] = node = super().compose_node(parent, index)
+        return node
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str | None:
         return _UNQUOTED if kind is yaml.ScalarNode and implicit[0] else None
 
 
-def _check_limits(line: int, nodes: int, depth: int = 0) -> None:
+def _check_limits(line: int, nodes: int, depth: int) -> None:
     if depth > MAX_DEPTH:
-        raise _RefusedError(line, _TOO_DEEP)
+        raise _RefusedError(line, f"nested deeper than the limit of {MAX_DEPTH} levels")
     if nodes > MAX_NODES:
         raise _RefusedError(line, f"past the limit of {MAX_NODES:,} values, aliases expanded")
 

@@ -39,7 +39,7 @@ def read_report(path: Path, schema: type[ReportT], command: str, newest: int, mi
         raise InputError(f"{path} can't be read: {error.strerror}") from None
     except (msgspec.DecodeError, RecursionError) as error:
         cause = printable(str(error))
-        raise InputError(f"{path} is no report of '{command} --format json': {cause}") from None
+        raise InputError(f"{path} is not a report of '{command} --format json': {cause}") from None
 
 
 def require_writable(path: Path) -> None:

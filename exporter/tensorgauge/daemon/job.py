@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tensorgauge.children.child import CancelledError
+from tensorgauge.children.process import CancelledError
 from tensorgauge.core.errors import Failure, JobError, JobSkippedError, Reason, RunFailure
 from tensorgauge.core.jobs import JobState
 from tensorgauge.daemon.store import Store

@@ -3,7 +3,7 @@ import threading
 import time
 from typing import Any
 
-from tensorgauge.children.child import CancelledError
+from tensorgauge.children.process import CancelledError
 from tensorgauge.config import part_of
 from tensorgauge.core.errors import Failure, RunFailure, SourceError
 from tensorgauge.core.settings import Settings

@@ -4,7 +4,7 @@ import json
 import signal
 from pathlib import Path
 
-from tensorgauge.children.child import Child, Command, worker_argv
+from tensorgauge.children.process import Child, Command, worker_argv
 from tensorgauge.children.supervisor import Supervisor, receive_result
 from tensorgauge.core.errors import JobError, Reason, RunFailure, RunSkip
 from tensorgauge.gpu.presence import Presence

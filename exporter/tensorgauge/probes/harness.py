@@ -18,7 +18,7 @@ from tensorgauge.probes.timings import count_in_buckets, summarise
 from tensorgauge.probes.tokens import Exchange, token_figures, token_notes
 from tensorgauge.text import printable, safe_message
 
-Progress = Callable[[str, int, int], None]  # The phase, the calls made and the calls wanted.
+PhaseProgress = Callable[[str, int, int], None]  # The phase, the calls made and the calls wanted.
 
 _PROGRESS_INTERVAL = 0.25
 
@@ -31,7 +31,9 @@ class _Calls:
 
 
 @contextmanager
-def measure(request: ProbeRequest, progress: Progress = lambda *_: None) -> Iterator[Measurement]:
+def measure(
+    request: ProbeRequest, progress: PhaseProgress = lambda *_: None
+) -> Iterator[Measurement]:
     """The model stays loaded until the block ends."""
     progress("loading", 0, 0)
     with importing(request.runtime):
@@ -44,7 +46,7 @@ def measure(request: ProbeRequest, progress: Progress = lambda *_: None) -> Iter
             runtime.close()
 
 
-def _measure(runtime: Runtime, request: ProbeRequest, progress: Progress) -> Measurement:
+def _measure(runtime: Runtime, request: ProbeRequest, progress: PhaseProgress) -> Measurement:
     with failing_as(ProbeFailure.LOAD, runtime):
         started = time.perf_counter()
         runtime.load()
@@ -97,7 +99,7 @@ def _time_allowed(request: ProbeRequest) -> float:
     return min(left, request.max_time or math.inf)
 
 
-def _call(runtime: Runtime, phase: str, count: int, stop: float, progress: Progress) -> _Calls:
+def _call(runtime: Runtime, phase: str, count: int, stop: float, progress: PhaseProgress) -> _Calls:
     """Up to `count` calls: at least one, and no more once the next would end after `stop`."""
     calls, clock, run = _Calls(), time.perf_counter, runtime.run
     progress(phase, 0, count)

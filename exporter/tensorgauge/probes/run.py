@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from tensorgauge.children.child import Child, Command, NoAnswerError, worker_argv
+from tensorgauge.children.process import Child, Command, NoAnswerError, worker_argv
 from tensorgauge.children.supervisor import EXIT_PATIENCE, Supervisor, receive_result
 from tensorgauge.core.errors import JobError, RunFailure
 from tensorgauge.probes.gpus.guard import GpuGuard
@@ -20,7 +20,7 @@ from tensorgauge.probes.variants import Variant
 from tensorgauge.text import format_seconds
 
 # The variant, the phase, the calls made and the calls wanted.
-Progress = Callable[[str, str, int, int], None]
+RunProgress = Callable[[str, str, int, int], None]
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
@@ -36,7 +36,7 @@ class ProbeRun:
     supervisor: Supervisor
     settings: ProbeSettings
     cancelled: threading.Event = field(default_factory=threading.Event)
-    progress: Progress = lambda *_: None
+    progress: RunProgress = lambda *_: None
     show_output: bool = False
     scheduled: bool = False  # Then nobody is watching, and it must yield a GPU that is in use.
     earlier: Sequence[Measurement] = ()  # Of the last good run.

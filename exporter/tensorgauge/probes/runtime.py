@@ -26,7 +26,7 @@ class Facts:
 
 
 class Runtime(ABC):
-    """The harness calls these in the order in which they stand.
+    """Loads and runs a model for the harness, which calls the methods in the order they stand.
 
     To have the next accelerator tried, raise JobError with a FallbackReason.
     """

@@ -1,6 +1,6 @@
 from tensorgauge.profiler.errors import absorb
 
-Reading = tuple[int, int, bool]  # The level, the mark, and whether the mark was then reset.
+Observation = tuple[int, int, bool]  # The level, the mark, and whether the mark was then reset.
 
 
 class Meter:
@@ -51,7 +51,7 @@ class Gauge:
         self._mark = -1
         self._observed_at = now
 
-    def read(self, reset: bool) -> Reading | None:
+    def read(self, reset: bool) -> Observation | None:
         try:
             level, mark = self.meter.read()
             return level, mark, reset and self.meter.reset()
@@ -59,7 +59,7 @@ class Gauge:
             absorb(error)
             return None
 
-    def apply(self, reading: Reading | None, now: float) -> None:
+    def apply(self, reading: Observation | None, now: float) -> None:
         if reading is None:
             self.readable = False
             return

@@ -18,7 +18,7 @@ from typing import TypeVar
 
 from tensorgauge.profiler.accelerators import Discovery
 from tensorgauge.profiler.errors import absorb
-from tensorgauge.profiler.gauge import Gauge, Reading, Span
+from tensorgauge.profiler.gauge import Gauge, Observation, Span
 from tensorgauge.profiler.handover import MAX_DEVICES
 from tensorgauge.profiler.resident import resident_meter
 from tensorgauge.profiler.scopes import ScopeTable, ScopeTotals
@@ -87,7 +87,7 @@ class Recorder:
         self._watchers: dict[object, None] = {}  # All that have spans, oldest first.
         self._counted_open: list[ScopeTotals] = []
         # A call, whether it is entering, the time, and a reading from each gauge.
-        self._journal: deque[tuple[Call, bool, float, Sequence[Reading | None]]] = deque()
+        self._journal: deque[tuple[Call, bool, float, Sequence[Observation | None]]] = deque()
         self._discovery = Discovery()
         self._recent_ooms: deque[tuple[object, float]] = deque(maxlen=64)
         self._lock = threading.RLock()
@@ -100,7 +100,7 @@ class Recorder:
         if entering:
             call.started = now
         with self._lock:
-            readings: list[Reading | None] = []
+            readings: list[Observation | None] = []
             interrupting = self._busy  # We are in a finalizer or a signal handler.
             try:
                 self._busy = True

@@ -5,13 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tensorgauge.core.kernel_files import (
-    list_numbers,
-    parse_int,
-    read_bytes,
-    read_link,
-    read_optional,
-)
+from tensorgauge.core.kernel_files import list_numbers, parse_int, read_bytes, read_link
 from tensorgauge.memory.identity import Identity
 from tensorgauge.memory.procfs_parse import parse_stat
 from tensorgauge.memory.records import MemorySample
@@ -72,7 +66,7 @@ class WriterOwners:
             return holder if holder == process.pid else None
         if known.pid and self._started_as(known.pid, process):
             return known.pid
-        boot_id = read_optional(f"{self._procfs}/sys/kernel/random/boot_id").strip()
+        boot_id = read_bytes(f"{self._procfs}/sys/kernel/random/boot_id").strip()
         if boot_id and boot_id != process.boot_id.encode():
             return None
         # The kernel has translated the holder's PID from its namespace to ours. That takes no

@@ -1,5 +1,6 @@
 """An earlier JSON report, whose findings a gate lets pass."""
 
+import math
 from pathlib import Path
 
 import msgspec
@@ -13,6 +14,7 @@ from tensorgauge.text import printable
 
 class _Known(msgspec.Struct):
     fingerprint: str
+    file: str
     severity: Severity
 
 
@@ -24,12 +26,12 @@ class ScanBaseline(msgspec.Struct):
 
     def mark(self, report: Report) -> None:
         """A finding that has grown worse, as when its guard is removed, counts as new."""
-        known = {
-            finding.fingerprint: SEVERITIES.index(finding.severity) for finding in self.findings
-        }
+        ranks = [(one, SEVERITIES.index(one.severity)) for one in self.findings]
+        known = {key: rank for one, rank in ranks for key in (one.fingerprint, one.file)}
         for finding in report.findings:
-            rank = SEVERITIES.index(finding.severity)
-            finding.in_baseline = rank >= known.get(finding.fingerprint, len(SEVERITIES))
+            # A vendored file has one finding, which stands for the whole file.
+            key = finding.file if finding.reach == "vendored" else finding.fingerprint
+            finding.in_baseline = SEVERITIES.index(finding.severity) >= known.get(key, math.inf)
 
 
 def load_baseline(path: Path, ruleset: str) -> ScanBaseline:

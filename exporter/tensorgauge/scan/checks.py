@@ -39,26 +39,26 @@ class Spot(NamedTuple):
 class Hit(NamedTuple):
     """A place where a check's word stands, for a rule to take a closer look at."""
 
-    source: SourceFile
+    file: SourceFile
     start: int
     end: int
 
     @property
     def text(self) -> str:
-        return self.source.text[self.start : self.end]
+        return self.file.text[self.start : self.end]
 
     @property
     def before(self) -> str:
-        return self.source.before(self.start)
+        return self.file.before(self.start)
 
     @property
     def after(self) -> str:
-        return self.source.after(self.end)
+        return self.file.after(self.end)
 
     @property
     def python(self) -> PythonFile:
-        assert isinstance(self.source, PythonFile)
-        return self.source
+        assert isinstance(self.file, PythonFile)
+        return self.file
 
 
 class Check(msgspec.Struct, frozen=True, kw_only=True):
@@ -74,7 +74,7 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
         """One of these must be in the file. None: look at every file of this kind."""
         raise NotImplementedError
 
-    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+    def find(self, file: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
         """`hits` has the start and end of each literal, in order."""
         raise NotImplementedError
 
@@ -95,24 +95,24 @@ class Words(Check, frozen=True):
         words = tuple(self.words.split()) if isinstance(self.words, str) else self.words
         return words if kind in self.kinds else ()
 
-    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
-        text, then = source.text, compiled(self.then)
+    def find(self, file: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+        text, then = file.text, compiled(self.then)
         for start, end in hits:
             if start and not self.inside_word and _joined(text[start - 1], text[start]):
                 continue
-            if not (tail := then.match(text, end)) or not self._fits(source, start):
+            if not (tail := then.match(text, end)) or not self._fits(file, start):
                 continue
-            verdict = self.when(Hit(source, start, tail.end())) if self.when else True
-            if verdict and not (self.zone == "string" and source.is_message(start)):
+            verdict = self.when(Hit(file, start, tail.end())) if self.when else True
+            if verdict and not (self.zone == "string" and file.is_message(start)):
                 yield Spot(start, subject=verdict if isinstance(verdict, str) else "")
 
-    def _fits(self, source: SourceFile, start: int) -> bool:
-        if self.after and not compiled(f"(?:{self.after})$").search(source.before(start)):
+    def _fits(self, file: SourceFile, start: int) -> bool:
+        if self.after and not compiled(f"(?:{self.after})$").search(file.before(start)):
             return False
-        if self.unless and compiled(self.unless).search(source.line(start)):
+        if self.unless and compiled(self.unless).search(file.line(start)):
             return False
-        zone = source.zone(start)
-        if self.zone == "string" and source.kind in ("python", "c"):
+        zone = file.zone(start)
+        if self.zone == "string" and file.kind in ("python", "c"):
             return zone == "string"
         return zone == "code"
 
@@ -120,20 +120,20 @@ class Words(Check, frozen=True):
 class Calls(Words, frozen=True):
     """Words that C code calls, itself or through a macro of the file that stands for one."""
 
-    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
-        return super().find(source, self._with_stand_ins(source, hits))
+    def find(self, file: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+        return super().find(file, self._with_stand_ins(file, hits))
 
     def _with_stand_ins(
-        self, source: SourceFile, hits: Iterable[tuple[int, int]]
+        self, file: SourceFile, hits: Iterable[tuple[int, int]]
     ) -> Iterator[tuple[int, int]]:
-        assert isinstance(source, CFile)
+        assert isinstance(file, CFile)
         macros: set[str] = set()
         for start, end in hits:
             yield start, end
-            if len(macros) < _MAX_STAND_INS and (macro := source.stand_in(start, end)):
+            if len(macros) < _MAX_STAND_INS and (macro := file.stand_in(start, end)):
                 macros.add(macro)
         for macro in sorted(macros):
-            yield from (use.span() for use in re.finditer(rf"{macro}\b", source.text))
+            yield from (use.span() for use in re.finditer(rf"{macro}\b", file.text))
 
 
 class Includes(Check, frozen=True):
@@ -144,12 +144,12 @@ class Includes(Check, frozen=True):
     def literals(self, kind: Kind) -> tuple[str, ...]:
         return tuple(self.headers.split()) if kind == "c" else ()
 
-    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+    def find(self, file: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
         for start, _ in hits:
-            before = source.before(start)
+            before = file.before(start)
             if before.endswith(("<", '"')) and compiled(r"\s*#\s*include\s*.").fullmatch(before):
                 directive = start - len(before.lstrip())
-                if source.zone(directive) == "code":
+                if file.zone(directive) == "code":
                     yield Spot(directive)
 
 
@@ -169,51 +169,51 @@ class Imports(Check, frozen=True):
             starts.update(root + ending for ending in (endings if dot else ("",)))
         return tuple(starts)
 
-    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
-        text, importer, searched = source.text, None, set[str]()
-        if self.when and not self.when(source):
+    def find(self, file: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+        text, importer, searched = file.text, None, set[str]()
+        if self.when and not self.when(file):
             return
         for start, _ in hits:
             previous = text[start - 1 : start]
             if previous in " \t,\n":
-                places = self._by_statement(source, start)
+                places = self._by_statement(file, start)
             elif previous in "'\"":
                 importer = _dynamic_importer(text) if importer is None else importer
-                places = self._by_name(source, start, importer, searched) if importer else []
+                places = self._by_name(file, start, importer, searched) if importer else []
             else:
                 continue
             for place in places:
                 yield Spot(place, subject=_NOT_IN_NAME.split(text[start : start + 80], 1)[0])
 
-    def _by_statement(self, source: SourceFile, start: int) -> list[int]:
-        near = source.text[start - 200 if start > 200 else 0 : start]
+    def _by_statement(self, file: SourceFile, start: int) -> list[int]:
+        near = file.text[start - 200 if start > 200 else 0 : start]
         keyword = max(near.rfind("import"), near.rfind("from", -12))
         if keyword < 0:
             return []
         statement = _BEFORE_IMPORT.search(near, near.rfind("\n", 0, keyword) + 1)
-        module = statement and _MODULE.match(source.text, start)
+        module = statement and _MODULE.match(file.text, start)
         if not module or not statement or bool(statement[1]) != (module[2] is not None):
             return []
         names = [f"{module[1]}.{name}" for name, _ in imported_names(module[2] or "")]
         is_wanted = any(map(self._covers, names or [module[1]]))
-        return [start] if is_wanted and source.zone(start) == "code" else []
+        return [start] if is_wanted and file.zone(start) == "code" else []
 
     def _by_name(
-        self, source: SourceFile, start: int, importer: str, searched: set[str]
+        self, file: SourceFile, start: int, importer: str, searched: set[str]
     ) -> list[int]:
-        module = _MODULE.match(source.text, start)
-        if not module or not self._covers(module[1]) or source.zone(start) != "string":
+        module = _MODULE.match(file.text, start)
+        if not module or not self._covers(module[1]) or file.zone(start) != "string":
             return []
         near = max(start - 80, 0)
-        if call := re.compile(importer + "$").search(source.text, near, start - 1):
-            return [start] if source.zone(call.start()) == "code" else []
+        if call := re.compile(importer + "$").search(file.text, near, start - 1):
+            return [start] if file.zone(call.start()) == "code" else []
         variable = compiled(r"""\s*(?:for\s+)?(\w+)\s*(?:=|:\s*str\s*=|in\b.*)\s*["']""").fullmatch(
-            source.before(start)
+            file.before(start)
         )
         if not variable or variable[1] in searched or len(searched) > 20:
             return []
         searched.add(variable[1])
-        return [call.start() for call in re.finditer(rf"{importer}{variable[1]}\b", source.bare)]
+        return [call.start() for call in re.finditer(rf"{importer}{variable[1]}\b", file.bare)]
 
     def _covers(self, module: str) -> bool:
         name = f"{module}."
@@ -249,10 +249,10 @@ class Uses(Check, frozen=True):
     def literals(self, kind: Kind) -> tuple[str, ...]:
         return self.clues if kind in PYTHON else ()
 
-    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
-        assert isinstance(source, PythonFile)
-        for start, end in source.uses(self.name):
-            if not self.when or self.when(Hit(source, start, end)):
+    def find(self, file: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+        assert isinstance(file, PythonFile)
+        for start, end in file.uses(self.name):
+            if not self.when or self.when(Hit(file, start, end)):
                 yield Spot(start)
 
 
@@ -269,13 +269,13 @@ class Needs(Check, frozen=True):
             return ("install", " add ", "dependencies:", "requirements:")
         return ("setuptools", "distutils", "install_requires") if kind in PYTHON else ()
 
-    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
-        if source not in _requirements:
-            _requirements[source] = read_requirements(source)
-        for one in _requirements[source]:
+    def find(self, file: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+        if file not in _requirements:
+            _requirements[file] = read_requirements(file)
+        for one in _requirements[file]:
             if compiled(self.pattern).fullmatch(one.name) and (not self.when or self.when(one)):
                 # A lock file only records what the manifests led to.
-                yield Spot(one.position, one.is_optional or source.kind == "lock")
+                yield Spot(one.position, one.is_optional or file.kind == "lock")
 
 
 class CudaFile(Check, frozen=True):
@@ -284,12 +284,12 @@ class CudaFile(Check, frozen=True):
     def literals(self, kind: Kind) -> tuple[str, ...] | None:
         return None if kind == "c" else ()
 
-    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
-        if source.name.endswith(CUDA_SUFFIXES) and source.text:
+    def find(self, file: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+        if file.name.endswith(CUDA_SUFFIXES) and file.text:
             yield Spot(0)
 
 
-class Pattern(Check, frozen=True):
+class UserPattern(Check, frozen=True):
     """A user's regular expression, anywhere but in comments, docstrings and log text."""
 
     pattern: str
@@ -298,15 +298,15 @@ class Pattern(Check, frozen=True):
     def literals(self, kind: Kind) -> None:
         return None
 
-    def find(self, source: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
-        if not self.in_file(source.name):
+    def find(self, file: SourceFile, hits: Iterable[tuple[int, int]]) -> Iterator[Spot]:
+        if not self.in_file(file.name):
             return
-        for match in compiled(self.pattern, re.MULTILINE).finditer(source.text):
+        for match in compiled(self.pattern, re.MULTILINE).finditer(file.text):
             if not (found := match[0].lstrip()):
                 continue
             start = match.end() - len(found)
-            zone = source.zone(start)
-            if zone == "code" or (zone == "string" and not source.is_message(start)):
+            zone = file.zone(start)
+            if zone == "code" or (zone == "string" and not file.is_message(start)):
                 yield Spot(start)
 
 

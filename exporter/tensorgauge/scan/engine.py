@@ -23,12 +23,12 @@ from tensorgauge.text import decode
 
 MAX_FINDINGS = 20_000
 
-Progress = Callable[[list[str]], Iterable[str]]  # Passes the paths on, one by one.
+PathProgress = Callable[[list[str]], Iterable[str]]  # Passes the paths on, one by one.
 _Judged = tuple[str, Match, Severity, Reach]
 
 
 def scan(
-    tree: Tree, options: ScanOptions, *, use_cache: bool = True, progress: Progress = iter
+    tree: Tree, options: ScanOptions, *, use_cache: bool = True, progress: PathProgress = iter
 ) -> Report:
     rules = options.active_rules()
     skipped: Counter[str] = Counter()

@@ -5,7 +5,7 @@ from functools import partial
 
 import msgspec
 
-from tensorgauge.children.child import Command, worker_argv
+from tensorgauge.children.process import Command, worker_argv
 from tensorgauge.children.supervisor import Supervisor
 from tensorgauge.feature import Feature, JobPlan
 from tensorgauge.scan import metrics, page, routes

@@ -117,13 +117,13 @@ class Matcher:
         hits = self._languages[kind].search(text.encode("ascii", "replace"))
         return [(*self._checks[index], hits[index]) for index in sorted(hits)]
 
-    def _one_finding(self, source: SourceFile, lines: Lines) -> list[_Candidate]:
+    def _one_finding(self, file: SourceFile, lines: Lines) -> list[_Candidate]:
         """For vendored code, which nobody ports: its first critical include, or else its worst."""
         # Trying the head first changes nothing, as a property test shows, and saves most searching.
-        for text in (source.text[: source.text.rfind("\n", 0, _HEAD) + 1], source.text):
+        for text in (file.text[: file.text.rfind("\n", 0, _HEAD) + 1], file.text):
             by_check = [
-                (check, self._candidates(owner, check, source, lines, hits))
-                for owner, check, hits in self._search(source.kind, text)
+                (check, self._candidates(owner, check, file, lines, hits))
+                for owner, check, hits in self._search(file.kind, text)
                 if isinstance(owner, Rule)
             ]
             found = [one for check, each in by_check if isinstance(check, Includes) for one in each]
@@ -136,37 +136,37 @@ class Matcher:
         return sorted(found, key=_Candidate.rank)[:1]
 
     def _text(self, name: str, kind: Kind, text: str) -> FileResult:
-        source, lines = _READERS.get(kind, ScriptFile)(name, kind, text), Lines(text)
+        file, lines = _READERS.get(kind, ScriptFile)(name, kind, text), Lines(text)
         found: list[_Candidate] = []
         signs: set[Sign] = set()
         is_cut_short = False
         if role_of(name) == "vendored":
-            found = self._one_finding(source, lines)
+            found = self._one_finding(file, lines)
         else:
             for owner, check, hits in self._search(kind, text):
                 if isinstance(owner, str):
-                    signs.update(_signs(owner, check, source, hits))
+                    signs.update(_signs(owner, check, file, hits))
                     continue
-                listed = list(self._candidates(owner, check, source, lines, hits))
+                listed = list(self._candidates(owner, check, file, lines, hits))
                 if len(listed) > MAX_MATCHES_PER_RULE and not listed[-1].guard:
                     is_cut_short = True
                     listed.pop()
                 found += listed
-        matches = _worst_of_each_line(source, lines, found)
+        matches = _worst_of_each_line(file, lines, found)
         kept = matches
         if matches and "tensorgauge:" in text:
-            silenced = Suppressions(text, lambda position: source.zone(position) == "prose")
+            silenced = Suppressions(text, lambda position: file.zone(position) == "prose")
             kept = [match for match in matches if not silenced.covers(match.rule, match.line)]
         return FileResult(kind, tuple(kept), tuple(signs), len(matches) - len(kept), is_cut_short)
 
     def _candidates(
-        self, rule: Rule, check: Check, source: SourceFile, lines: Lines, hits: "array[int]"
+        self, rule: Rule, check: Check, file: SourceFile, lines: Lines, hits: "array[int]"
     ) -> Iterator[_Candidate]:
         settled = 0  # A line with an unguarded finding needs no further look.
         counts = {True: 0, False: 0}
         pairs = (pair for pair in _pairs(hits) if pair[0] >= settled)
-        for spot in check.find(source, pairs):
-            guard = source.guard(spot.position, check.raises)
+        for spot in check.find(file, pairs):
+            guard = file.guard(spot.position, check.raises)
             guard = guard or ("optional" if spot.is_optional else None)
             is_guarded = guard is not None
             if guard == "vendor" and not self._include_info:
@@ -231,14 +231,14 @@ def _pairs(hits: "array[int]") -> Iterator[tuple[int, int]]:
     return zip(numbers, numbers, strict=True)
 
 
-def _signs(kind: SignKind, check: Check, source: SourceFile, hits: "array[int]") -> Iterator[Sign]:
-    for count, spot in enumerate(check.find(source, _pairs(hits))):
-        yield Sign(kind, spot.subject, source.guard(spot.position, "") if spot.subject else None)
+def _signs(kind: SignKind, check: Check, file: SourceFile, hits: "array[int]") -> Iterator[Sign]:
+    for count, spot in enumerate(check.find(file, _pairs(hits))):
+        yield Sign(kind, spot.subject, file.guard(spot.position, "") if spot.subject else None)
         if not spot.subject or count == _MAX_SIGNS:
             return
 
 
-def _worst_of_each_line(source: SourceFile, lines: Lines, found: list[_Candidate]) -> list[Match]:
+def _worst_of_each_line(file: SourceFile, lines: Lines, found: list[_Candidate]) -> list[Match]:
     worst: dict[tuple[str, int], _Candidate] = {}
     for one in sorted(found, key=lambda one: one.spot.position):
         key = (one.rule.id, lines.number(one.spot.position))
@@ -250,7 +250,7 @@ def _worst_of_each_line(source: SourceFile, lines: Lines, found: list[_Candidate
             *lines.place(one.spot.position),
             guard=one.guard,
             is_conditional=not one.guard
-            and (one.severity in _COSTLESS or source.is_conditional(one.spot.position)),
+            and (one.severity in _COSTLESS or file.is_conditional(one.spot.position)),
             module=one.spot.subject if one.check.is_import else "",
             macro="" if one.check.is_import else one.spot.subject,
         )

@@ -5,7 +5,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tensorgauge.core.errors import InputError
-from tensorgauge.scan.checks import Pattern
+from tensorgauge.scan.checks import UserPattern
 from tensorgauge.scan.ignoring import compile_patterns
 from tensorgauge.scan.rules import classic, rocm
 from tensorgauge.scan.rules.declaration import Rule
@@ -62,7 +62,7 @@ class ScanOptions(msgspec.Struct, frozen=True, kw_only=True):
             description=custom.description,
             rocm_fix=custom.fix,
             pattern=custom.pattern,
-            checks=() if is_classic else (Pattern(custom.pattern, _file_filter(custom.files)),),
+            checks=() if is_classic else (UserPattern(custom.pattern, _file_filter(custom.files)),),
         )
 
 

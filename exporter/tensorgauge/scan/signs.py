@@ -11,7 +11,7 @@ _ROCM_TOOLS = "hipcc HIPCC hipify HIPIFY --offload-arch"
 
 
 def _in_build_script(hit: Hit) -> bool:
-    return hit.source.name.endswith("setup.py") or hit.source.mentions(*_BUILD_SCRIPT)
+    return hit.file.name.endswith("setup.py") or hit.file.mentions(*_BUILD_SCRIPT)
 
 
 def _builds_for_hip(hit: Hit) -> bool:
@@ -22,7 +22,7 @@ def _builds_for_hip(hit: Hit) -> bool:
     index = statements.at(hit.start)
     keyword = statements.keyword(index)
     is_plain_test = keyword == "if" and not re.search(
-        r"\b(?:and|not (?!None)|is None)", hit.source.line(hit.start)
+        r"\b(?:and|not (?!None)|is None)", hit.file.line(hit.start)
     )
     refuses = is_plain_test and statements.ending(index).startswith(("raise", "sys.exit"))
     return keyword not in ("assert", "import", "from") and not refuses
@@ -35,7 +35,7 @@ def _source_name(hit: Hit) -> str:
 
 
 def _removed_name(hit: Hit) -> str:
-    command = hit.source.text[max(hit.start - 2000, 0) : hit.start].rpartition("(")
+    command = hit.file.text[max(hit.start - 2000, 0) : hit.start].rpartition("(")
     is_removal = command[0].endswith(".remove") or re.match(
         r"\s*(?:REMOVE_ITEM|filter-out)", command[2]
     )
@@ -45,7 +45,7 @@ def _removed_name(hit: Hit) -> str:
 def _is_shim(hit: Hit) -> bool:
     """A port's own version of an intrinsic, which takes the mask that its callers pass."""
     is_definition = re.search(r"#\s*define\s+$|__device__[\w\s]*\s$", hit.before)
-    return bool(is_definition and hit.source.mentions("hip", "HIP", "ROCM"))
+    return bool(is_definition and hit.file.mentions("hip", "HIP", "ROCM"))
 
 
 def _mask_name(hit: Hit) -> str:

@@ -29,7 +29,8 @@ class Connection:
 
     def __init__(self, client: socket.socket, address: str) -> None:
         self._socket = client
-        self._http = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_HEAD_BYTES)
+        self._http = h11.Connection(h11.SERVER)
+        self._allowance = MAX_HEAD_BYTES
         self._wants_body = True
         self.address = address
         self.is_encrypted = False
@@ -48,11 +49,11 @@ class Connection:
 
     async def read_request(self) -> Request:
         """Raises h11.RemoteProtocolError, with the status to answer, for what we won't serve."""
+        start = b""
+        while b"\n" not in start:
+            start = (start + await self._receive()).lstrip(b"\r\n")
         # As HTTP/1.0 it need not name a host, and a health check written in a shell often doesn't.
-        start = (await self._receive()).removeprefix(b"\r\n")
-        self._http.receive_data(
-            start.replace(b" HTTP/1.1", b" HTTP/1.0", 1) or await self._receive()
-        )
+        self._http.receive_data(start.replace(b" HTTP/1.1", b" HTTP/1.0", 1))
         while not isinstance(head := self._http.next_event(), h11.Request):
             self._http.receive_data(await self._receive())
         self._wants_body = head.method != b"HEAD"
@@ -82,8 +83,11 @@ class Connection:
             await self._send(response.body)
 
     async def _receive(self) -> bytes:
-        if not (chunk := await self._retry(partial(self._socket.recv, 4096))):
+        if not self._allowance:
+            raise h11.RemoteProtocolError(f"the limit is {MAX_HEAD_BYTES} bytes, with the URL", 431)
+        if not (chunk := await self._retry(partial(self._socket.recv, min(self._allowance, 4096)))):
             raise ConnectionAbortedError
+        self._allowance -= len(chunk)
         return chunk
 
     async def _send(self, data: bytes) -> None:

@@ -32,7 +32,7 @@ class Access:
 
 
 class Security:
-    """Each connection takes the `access` of its moment, so a reload disturbs none."""
+    """Keeps `access` in step with its file. A connection keeps the one that it began with."""
 
     def __init__(self, path: Path | None) -> None:
         self._path = path

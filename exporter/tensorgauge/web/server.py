@@ -136,9 +136,8 @@ class WebServer:
         request: Request | h11.RemoteProtocolError,
         settings: WebSettings,
     ) -> Response:
-        if not isinstance(request, Request):  # What follows the colon quotes the request.
-            cause = str(request).partition(":")[0]
-            return Response(HTTPStatus(request.error_status_hint), f"{cause}\n".encode())
+        if not isinstance(request, Request):
+            return Response(HTTPStatus(request.error_status_hint), f"{request}\n".encode())
         try:
             refusal = await self._admission.refusal(request, connection, settings)
             return refusal or await self._application(request)

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 
 import click
 
-from tensorgauge.probes.run import Progress
+from tensorgauge.probes.run import RunProgress
 
 
 @contextmanager
-def show_progress(plain: bool) -> Iterator[Progress]:
+def show_progress(plain: bool) -> Iterator[RunProgress]:
     if plain or not sys.stderr.isatty():
 
         def log(variant: str, phase: str, done: int, total: int) -> None:

@@ -47,8 +47,8 @@ class PythonFile(SourceFile):
     @cached_property
     def _guards(self) -> Guards:
         # Weakly, so that a large file is freed at once and not at the next collection.
-        source = weakref.proxy(self)
-        return Guards(source, self.statements, lambda name: source.resolve(name))
+        file = weakref.proxy(self)
+        return Guards(file, self.statements, lambda name: file.resolve(name))
 
     def guard(self, position: int, raises: str) -> Guard | None:
         return None if self.opens_module(position) else self._guards.at(position, raises)

@@ -43,10 +43,8 @@ _MAX_LOOKUPS = 200  # Each searches the whole file, so their number must not gro
 class Guards:
     """Tells whether a place in Python code runs on AMD, and whether a failure there is caught."""
 
-    def __init__(
-        self, source: SourceFile, lines: Statements, resolve: Callable[[str], str]
-    ) -> None:
-        self._source = source
+    def __init__(self, file: SourceFile, lines: Statements, resolve: Callable[[str], str]) -> None:
+        self._file = file
         self._lines = lines
         self._resolve = resolve
         self._reached: dict[int, Truth] = {}
@@ -76,7 +74,7 @@ class Guards:
         key = (index, raises)
         if key in self._through or len(self._through) > _MAX_LOOKUPS or self._depth > _MAX_DEPTH:
             return self._through.get(key)
-        bare, start = self._source.bare, self._lines.starts[index]
+        bare, start = self._file.bare, self._lines.starts[index]
         definition = _DEFINITION.match(bare, start)
         if not definition:
             return None
@@ -100,12 +98,12 @@ class Guards:
     def _is_use(self, position: int, definition: int) -> bool:
         index = self._lines.at(position)
         is_target = position == self._lines.starts[index] and _TARGET.match(
-            self._source.bare, position
+            self._file.bare, position
         )
         return index != definition and not is_target
 
     def _mentions(self, name: str) -> Iterator[int]:
-        bare, end = self._source.bare, 0
+        bare, end = self._file.bare, 0
         while (start := bare.find(name, end)) >= 0:
             end = start + len(name)
             if not _IN_NAME.search(bare[max(start - 1, 0) : start] + bare[end : end + 1]):
@@ -140,7 +138,7 @@ class Guards:
 
     def _reach(self, index: int) -> Truth:
         """Whether control comes to a statement, past the conditions and exits before it."""
-        lines, bare, path = self._lines, self._source.bare, []
+        lines, bare, path = self._lines, self._file.bare, []
         while index != NONE and index not in self._reached:
             path.append(index)
             index = lines.previous[index] if lines.previous[index] != NONE else lines.parents[index]
@@ -196,22 +194,22 @@ class Guards:
     @cached_property
     def _flags(self) -> set[str]:
         """The names that may stand for a vendor test without saying so."""
-        lines, source = self._lines, self._source
-        tests = _VENDOR_TESTS.find_matches_as_indexes(source.text.encode("ascii", "replace"))
+        lines, file = self._lines, self._file
+        tests = _VENDOR_TESTS.find_matches_as_indexes(file.text.encode("ascii", "replace"))
         near = {
             other
             for index in {lines.at(start) for _, start, _ in tests}
             for other in (index, index + 1, lines.parents[index])
             if 0 <= other < len(lines.starts)
         }
-        definitions = (_DEFINITION.match(source.bare, lines.starts[index]) for index in near)
+        definitions = (_DEFINITION.match(file.bare, lines.starts[index]) for index in near)
         return {found[1] or found[2] for found in definitions if found}
 
     def _head(self, index: int) -> str:
         return self._code(*self._lines.head(index))
 
     def _code(self, start: int, end: int) -> str:
-        return self._source.code(start, min(end, start + MAX_CONDITION))
+        return self._file.code(start, min(end, start + MAX_CONDITION))
 
     def _inline(self, index: int, position: int) -> Truth:
         """The conditions within a statement: `a if b else c`, `a and b`."""
@@ -219,13 +217,11 @@ class Guards:
         if self._lines.keyword(index) in ("if", "elif", "while"):
             start, end = self._lines.head(index)
             start, end = start - 1, end + 1
-        if end - start > MAX_CONDITION or not _BRANCHES_INLINE.search(
-            self._source.bare, start, end
-        ):
+        if end - start > MAX_CONDITION or not _BRANCHES_INLINE.search(self._file.bare, start, end):
             return Truth.ALWAYS
         if not self._may_concern_vendor(self._code(start, end)):
             return Truth.ALWAYS
-        flat = re.sub(r"[\n\\]", " ", self._source.bare[start:end]).replace(FILL, "_")
+        flat = re.sub(r"[\n\\]", " ", self._file.bare[start:end]).replace(FILL, "_")
         tree = parse(f"({flat[1:-1]})" if flat.endswith(":") else flat)
         truth, column = Truth.ALWAYS, position - start
 
@@ -266,7 +262,7 @@ class Guards:
         return self._names.get(name)
 
     def _values(self, name: str) -> Iterator[tuple[int, str]]:
-        lines, bare = self._lines, self._source.bare
+        lines, bare = self._lines, self._file.bare
         for index in sorted({lines.at(at) for at in islice(self._mentions(name), 200)}):
             definition = _DEFINITION.match(bare, lines.starts[index])
             if definition and definition[2] == name:

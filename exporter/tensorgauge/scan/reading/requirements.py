@@ -48,12 +48,12 @@ class Requirement(NamedTuple):
     is_optional: bool
 
 
-def read_requirements(source: SourceFile) -> list[Requirement]:
-    if isinstance(source, PythonFile):
-        return list(_setup_script(source))
+def read_requirements(file: SourceFile) -> list[Requirement]:
+    if isinstance(file, PythonFile):
+        return list(_setup_script(file))
     readers = {"requirements": _lines, "toml": _toml, "lock": _lock, "yaml": _conda}
-    found = list(readers[source.kind](source.bare)) if source.kind in readers else []
-    return found + list(_commands(source.bare))
+    found = list(readers[file.kind](file.bare)) if file.kind in readers else []
+    return found + list(_commands(file.bare))
 
 
 def _parse(position: int, text: str, *, is_optional: bool = False) -> Iterator[Requirement]:
@@ -134,8 +134,8 @@ def _table_entry(position: int, name: str, value: str, is_optional: bool) -> Ite
         yield from _parse(position, text, is_optional=is_optional or "optional = true" in value)
 
 
-def _setup_script(source: PythonFile) -> Iterator[Requirement]:
-    bare, statements = source.bare, source.statements
+def _setup_script(file: PythonFile) -> Iterator[Requirement]:
+    bare, statements = file.bare, file.statements
     owner = compile_pattern(
         r"\b(\w{1,60}+)(?:\[[^\]]{0,60}\])?[ \t]*(?:\+?=(?!=)|\.append|\.extend)"
     )
@@ -150,5 +150,5 @@ def _setup_script(source: PythonFile) -> Iterator[Requirement]:
         if not is_key and re.search(r"(?i)req|dep(?!r)|extra(?!_(?:comp|link))", current[1]):
             # A bare list of pins is often a table that the extras pick from.
             is_optional = bool(_OPTIONAL.search(current[1])) or current[1] == "_deps"
-            text = source.text[string.start(1) : string.end(1)]
+            text = file.text[string.start(1) : string.end(1)]
             yield from _parse(string.start(1), text, is_optional=is_optional)

@@ -6,6 +6,7 @@ That library is imported late, as it takes as long as scanning a small repositor
 import re
 
 _CLAUSE = re.compile(r"(===?|~=|[<>!]=?|[~^]|^\s*=?)\s*(\d+(?:\.\d+)*)(\.\*)?")
+_TEST = re.compile(r'(?:\w+|"[^"]*") (?:[=!<>~]+|in|not in) (?:\w+|"[^"]*")')
 _LINUX = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
 
 
@@ -24,22 +25,18 @@ def _as_pip(clause: re.Match[str]) -> str:
     """Poetry's `^1.2` and `~1.2`, and conda's `=1.2` and `1.2`, each name a series of releases."""
     kept = {"^": r"(?:0\.)*\d+", "~": r"\d+(?:\.\d+)?", "=": ".*", "": ".*"}.get(clause[1].strip())
     series = kept and re.match(kept, clause[2])
-    return f"=={series[0]}.*" if series else clause[0]
+    return f"=={series[0]}.*" if series else re.sub(r"^([<>~].*)\.\*$", r"\1", clause[0])
 
 
 def applies_to_linux(marker: str) -> bool:
-    """With some Python, processor and extra. True when there is no marker, or in doubt."""
+    """Whether it can hold there. What it asks of anything but the system is taken as true."""
     from packaging.markers import Marker
 
+    def of_system(test: re.Match[str]) -> str:
+        return test[0] if any(name in test[0] for name in _LINUX) else 'os_name == "posix"'
+
     marker = marker.replace("\\", "").partition(" --")[0]  # Escaped quotes; pip's options.
-    machines = (
-        {"python_version": f"3.{minor}", "python_full_version": f"3.{minor}.0", "extra": extra}
-        | {"platform_machine": processor, **_LINUX}
-        for minor in range(6, 16)
-        for processor in ("x86_64", "aarch64")
-        for extra in ("", *re.findall(r"extra\W+([\w.-]+)", marker)[:5])
-    )
     try:
-        return not marker or any(map(Marker(marker).evaluate, machines))
-    except (ValueError, KeyError, RecursionError):
+        return not marker or Marker(_TEST.sub(of_system, str(Marker(marker)))).evaluate(_LINUX)
+    except (ValueError, RecursionError):
         return True

@@ -20,14 +20,14 @@ _NVCC_FLAGS = (
 def _is_for_nvcc(hit: Hit) -> bool:
     """Many programs have a --threads."""
     return bool(
-        re.search("(?i)nvcc|cuda_flags", hit.source.text[max(hit.start - 200, 0) : hit.end + 60])
+        re.search("(?i)nvcc|cuda_flags", hit.file.text[max(hit.start - 200, 0) : hit.end + 60])
     )
 
 
 def _insists_on_toolkit(hit: Hit) -> bool:
     statements = hit.python.statements
     index = statements.at(hit.start)
-    line = hit.source.line(hit.start)
+    line = hit.file.line(hit.start)
     if re.search("ROCM|HIP|hip", line):
         return False
     if statements.keyword(index) == "if" and re.search(
@@ -39,14 +39,14 @@ def _insists_on_toolkit(hit: Hit) -> bool:
 
 
 def _is_unchecked(hit: Hit) -> bool:
-    near = hit.source.text[max(hit.start - 300, 0) : hit.end + 100]
+    near = hit.file.text[max(hit.start - 300, 0) : hit.end + 100]
     return not re.search(r"in os\.environ|environ\.get|getenv|try:", near)
 
 
 def _in_command(names: str) -> Callable[[Hit], object]:
     """CMake's arguments may be lines away from their command."""
     pattern = re.compile(rf"(?i)\b(?:{names})\s*\([^()]*$")
-    return lambda hit: pattern.search(hit.source.bare[max(hit.start - 300, 0) : hit.start])
+    return lambda hit: pattern.search(hit.file.bare[max(hit.start - 300, 0) : hit.start])
 
 
 RULES = (

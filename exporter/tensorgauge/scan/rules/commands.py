@@ -44,16 +44,16 @@ def _matters(hit: Hit) -> bool:
 
 def _only_logs(hit: Hit) -> bool:
     """It prints for the record, and the script goes on whatever becomes of it."""
-    source = hit.source
-    assert isinstance(source, ScriptFile)
+    file = hit.file
+    assert isinstance(file, ScriptFile)
     if re.search(r"\becho\s[^;&|]*(?:\$\(|`)\s*$", hit.before):
         return True
     if hit.before.strip() or hit.after.partition("#")[0].strip() not in ("", "-L"):
         return False
-    if source.name.endswith(".ipynb"):
+    if file.name.endswith(".ipynb"):
         return True
-    rest = source.code(hit.end + len(hit.after), hit.end + 600)
-    return not source.stops_on_error and bool(re.search(r"(?m)^\s*(?!(?:fi|done|esac)\b)\w", rest))
+    rest = file.code(hit.end + len(hit.after), hit.end + 600)
+    return not file.stops_on_error and bool(re.search(r"(?m)^\s*(?!(?:fi|done|esac)\b)\w", rest))
 
 
 def _is_command(hit: Hit) -> bool:

@@ -24,7 +24,7 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True):
     description: str
     rocm_fix: str
     source: str = ""
-    checked: str = "2026-12"  # When all were held against their sources. A later one says its own.
+    checked: str = "2026-12"  # When it was last checked against `source`. Set it in a new rule.
     checks: tuple[Check, ...] = ()
     pattern: str = ""  # In place of checks: a match in raw text, as the classic rules have it.
     matches: tuple[Example, ...] = ()

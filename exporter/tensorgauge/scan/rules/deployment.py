@@ -63,7 +63,7 @@ RULES = (
                 then="[ =]",
                 severity="low",
                 when=lambda hit: re.search(
-                    "docker|podman|options:", hit.source.text[max(hit.start - 300, 0) : hit.start]
+                    "docker|podman|options:", hit.file.text[max(hit.start - 300, 0) : hit.start]
                 ),
             ),
         ),

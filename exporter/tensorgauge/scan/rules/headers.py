@@ -18,7 +18,7 @@ RULES = (
             Includes("mma.h>"),
             Words(C, "nvcuda", then=r"::wmma|\s?;", once=True),
             Words(
-                C, "wmma::fragment", once=True, when=lambda hit: not hit.source.mentions("rocwmma")
+                C, "wmma::fragment", once=True, when=lambda hit: not hit.file.mentions("rocwmma")
             ),
         ),
         matches=(cu("#include <mma.h>"), cu("nvcuda::wmma::fill_fragment(sum, 0.0f);")),

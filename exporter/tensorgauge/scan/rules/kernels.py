@@ -31,17 +31,17 @@ _WARP_NAMES = (
 
 def _holds_ptx(hit: Hit) -> bool:
     start = hit.end
-    template = hit.source.text[start : start + 600].partition(");")[0]
-    if isinstance(hit.source, CFile) and (name := re.match(r"\s*(\w+)", template)):
-        template = hit.source.string_macros.get(name[1], "") + template
+    template = hit.file.text[start : start + 600].partition(");")[0]
+    if isinstance(hit.file, CFile) and (name := re.match(r"\s*(\w+)", template)):
+        template = hit.file.string_macros.get(name[1], "") + template
     return is_ptx(" ".join(re.findall(r'"([^"]*)(?:"|$)', template)))
 
 
 def _has_narrow_mask(hit: Hit) -> bool | str:
     """For a macro that this file does not define, its name, so that the headers are asked."""
-    source = hit.source
-    assert isinstance(source, CFile)
-    mask = source.expand(next(iter(source.arguments(hit.start)), ""))
+    file = hit.file
+    assert isinstance(file, CFile)
+    mask = file.expand(next(iter(file.arguments(hit.start)), ""))
     return bool(_NARROW_MASK.fullmatch(mask)) or (mask.isidentifier() and mask)
 
 
@@ -52,13 +52,13 @@ def _keeps_32_lanes(hit: Hit) -> bool:
     ):
         return True
     variable = re.search(r"(\w+)\s*=\s*$", before)
-    following = hit.source.text[hit.end : hit.end + 400]
+    following = hit.file.text[hit.end : hit.end + 400]
     return bool(variable and re.search(rf"__popc\s*\(\s*{variable[1]}\b", following))
 
 
 def _launches_from_kernel(hit: Hit) -> bool:
     """Whether the latest device function before it is still open."""
-    window = hit.source.bare[max(hit.start - 4000, 0) : hit.start]
+    window = hit.file.bare[max(hit.start - 4000, 0) : hit.start]
     start = max(window.rfind("__global__"), window.rfind("__device__"))
     signature, brace, body = window[start:].partition("{")
     if start < 0 or not brace or ";" in signature or "\n#el" in body:
@@ -258,7 +258,7 @@ RULES = (
                 C,
                 "__launch_bounds__",
                 then=_CALL,
-                when=lambda hit: len(hit.source.arguments(hit.start)) > 1,
+                when=lambda hit: len(hit.file.arguments(hit.start)) > 1,
             ),
         ),
         matches=(cu("__global__ void __launch_bounds__(256, 2) run() {}"),),

@@ -10,9 +10,9 @@ from tensorgauge.scan.rules.commands import runs
 from tensorgauge.scan.rules.declaration import Example, Rule, cu, py, req, sh
 
 
-def _starts_nvml(source: SourceFile) -> bool:
+def _starts_nvml(file: SourceFile) -> bool:
     """Then the call is the finding that matters. Otherwise the import stands for it."""
-    return bool(re.search(r"nvmlInit\w*\s*\(|GPUtil\.", source.text))
+    return bool(re.search(r"nvmlInit\w*\s*\(|GPUtil\.", file.text))
 
 
 RULES = (
@@ -139,7 +139,7 @@ RULES = (
             ),
             Words(PYTHON, "GPUtil.", then=r"(?:get|show)\w+\(", raises="NVMLError"),
             imports("pynvml py3nvml GPUtil", severity="low", when=_starts_nvml),
-            imports("pynvml py3nvml GPUtil", when=lambda source: not _starts_nvml(source)),
+            imports("pynvml py3nvml GPUtil", when=lambda file: not _starts_nvml(file)),
             Needs("pynvml|nvidia-ml-py3?|py3nvml|gputil", severity="low"),
         ),
         matches=(
@@ -210,7 +210,8 @@ RULES = (
         source="https://github.com/thu-ml/SageAttention/pull/381",
         checks=(
             imports("sageattention sageattn3"),
-            Needs("sageattention|sageattn3", when=lambda one: allows(one.version, ">=2")),
+            Needs("sageattention", when=lambda one: allows(one.version, ">=2")),
+            Needs("sageattn3"),
         ),
         matches=(py("from sageattention import sageattn"), req("sageattention==2.2.0")),
         ignores=(req("sageattention==1.0.6"),),

@@ -23,7 +23,7 @@ def _lacks(providers: str) -> Callable[[Hit], bool]:
             r"""[=!]=\s*["']$""", hit.before
         )
         return not is_test and not pattern.search(
-            hit.source.text, max(hit.start - 600, 0), hit.end + 600
+            hit.file.text, max(hit.start - 600, 0), hit.end + 600
         )
 
     return is_alone

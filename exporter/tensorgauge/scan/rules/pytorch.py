@@ -24,8 +24,8 @@ def _needs_a_value(hit: Hit) -> bool:
         re.search(r"\bassert\s*\(?$", hit.before) and not re.search(r"\bor\b|is None", hit.after)
     ):
         return True
-    source = hit.python
-    statements = source.statements
+    file = hit.python
+    statements = file.statements
     index = statements.at(hit.start)
     if re.fullmatch(r"\s*if not ", hit.before) or (
         hit.before.strip() == "if" and hit.after.startswith(" is None:")
@@ -37,10 +37,10 @@ def _needs_a_value(hit: Hit) -> bool:
     if not variable or hit.after.partition("#")[0].strip():
         return False
     # Through a variable, its first use decides: a test of it comes before any other.
-    use = re.compile(rf"(?<![\w.]){variable[1]}\b").search(source.bare, hit.end, hit.end + 1000)
-    if not use or re.search(rf"\bif {variable[1]}\b", source.after(use.end())):
+    use = re.compile(rf"(?<![\w.]){variable[1]}\b").search(file.bare, hit.end, hit.end + 1000)
+    if not use or re.search(rf"\bif {variable[1]}\b", file.after(use.end())):
         return False
-    return _takes_apart(Hit(source, *use.span()))
+    return _takes_apart(Hit(file, *use.span()))
 
 
 def _takes_apart(hit: Hit) -> bool:
@@ -53,18 +53,18 @@ def _takes_apart(hit: Hit) -> bool:
 
 
 def _is_only_test(hit: Hit) -> bool:
-    return not re.search(r"\.hip\b|getattr", hit.source.text[hit.end : hit.end + 160])
+    return not re.search(r"\.hip\b|getattr", hit.file.text[hit.end : hit.end + 160])
 
 
 def _is_gate(hit: Hit) -> bool:
     """Printing the capability does no harm."""
-    return not hit.source.is_message(hit.start) and not re.search(r"\bdef\s+$", hit.before)
+    return not hit.file.is_message(hit.start) and not re.search(r"\bdef\s+$", hit.before)
 
 
 def _is_device_major(hit: Hit) -> bool:
     is_properties = re.search(r"(?i)prop\w*(?:\([^()]*\)|\[\w+\])?$", hit.before)
     if not is_properties and (variable := re.search(r"\w+$", hit.before[-40:])):
-        earlier = hit.source.text[max(hit.start - 1000, 0) : hit.start]
+        earlier = hit.file.text[max(hit.start - 1000, 0) : hit.start]
         name = variable[0]
         is_properties = re.search(
             rf"\b{name} = [\w.]*get_device_prop|cudaDeviceProp\W+{name}\b", earlier
@@ -75,31 +75,31 @@ def _is_device_major(hit: Hit) -> bool:
 def _tests_device_name(hit: Hit) -> bool:
     is_compared = re.match(r"""[\w -]{0,20}["']\s+(?:not\s+)?in\s""", hit.after)
     is_compared = is_compared or re.search(r"""(?:==|startswith\()\s*["']$""", hit.before)
-    return bool(is_compared and re.search(r"(?i)name|gpu", hit.source.line(hit.start)))
+    return bool(is_compared and re.search(r"(?i)name|gpu", hit.file.line(hit.start)))
 
 
 def _in_gemm(hit: Hit) -> bool:
-    near = hit.source.text[max(hit.start - 300, 0) : hit.end + 300].lower()
+    near = hit.file.text[max(hit.start - 300, 0) : hit.end + 300].lower()
     return any(word in near for word in _GEMM) and _is_fixed(hit)
 
 
 def _is_fixed(hit: Hit) -> bool:
     """Code that names both flavours close together is choosing between them."""
-    near = hit.source.text[max(hit.start - 200, 0) : hit.end + 200]
+    near = hit.file.text[max(hit.start - 200, 0) : hit.end + 200]
     if hit.text.endswith("uz"):
         return not re.search(r"e4m3fn\b|e5m2\b|gfx94|fp8_fnuz", near)
     return "fnuz" not in near
 
 
 def _holds_ptx(hit: Hit) -> bool:
-    source = hit.source
-    arguments = source.arguments(hit.start)
+    file = hit.file
+    arguments = file.arguments(hit.start)
     named = (one.partition("=")[2] for one in arguments if re.match(r"asm\s*=", one))
     assembly = next(
-        named, arguments[0] if arguments else source.text[hit.end : hit.end + 2000]
+        named, arguments[0] if arguments else file.text[hit.end : hit.end + 2000]
     ).strip()
     if re.fullmatch(r"\w+", assembly):
-        earlier = source.text[max(hit.start - 20_000, 0) : hit.start]
+        earlier = file.text[max(hit.start - 20_000, 0) : hit.start]
         definition = list(re.finditer(rf"{assembly}\b[^\n=]{{0,40}}=", earlier))
         assembly = earlier[definition[-1].end() :][:600] if definition else ""
     return is_ptx(" ".join(re.findall(r"""(?s)["']([^"']*[;$][^"']*)""", assembly)))
@@ -107,7 +107,7 @@ def _holds_ptx(hit: Hit) -> bool:
 
 def _overflows_lds(hit: Hit) -> bool:
     stages = int(re.sub(r"\D", "", hit.text))
-    near = hit.source.text[max(hit.start - 300, 0) : hit.end + 100].rpartition("Config(")[2]
+    near = hit.file.text[max(hit.start - 300, 0) : hit.end + 100].rpartition("Config(")[2]
     sizes = re.findall(
         r"""(?i)\b(?:block|b|tile)_?(?:size_?)?([mnk])["']?\s*[:=]\s*(\d{1,4})\b""", near
     )
@@ -324,7 +324,7 @@ RULES = (
                 raises="OSError",
                 when=lambda hit: re.search(
                     r"CDLL|LoadLibrary|dlopen|WinDLL|load_library",
-                    hit.source.text[max(hit.start - 120, 0) : hit.end + 300],
+                    hit.file.text[max(hit.start - 120, 0) : hit.end + 300],
                 ),
             ),
         ),

@@ -33,7 +33,7 @@ def watch(pod, daemon):
         for process in [daemon, *daemon.children(recursive=True)]:
             with contextlib.suppress(OSError, psutil.Error):
                 command = " ".join(process.cmdline())
-                roles = re.findall(r" (serve|probe|gpu) ", command)
+                roles = re.findall(r" (serve|probes|gpu) ", command)
                 if roles and (process is daemon or roles != ["serve"]):  # Not before its exec.
                     peaks[roles[-1]] = max(peaks[roles[-1]], peak_resident(process))
         pod.get(10840, "/metrics")

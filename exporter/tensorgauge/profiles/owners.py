@@ -5,7 +5,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tensorgauge.core.kernel_files import list_numbers, parse_int, read_bytes, read_link
+from tensorgauge.core.kernel_files import (
+    list_numbers,
+    parse_int,
+    read_bytes,
+    read_fields,
+    read_link,
+)
 from tensorgauge.memory.identity import Identity
 from tensorgauge.memory.procfs_parse import parse_stat
 from tensorgauge.memory.records import MemorySample
@@ -100,12 +106,7 @@ class WriterOwners:
 
     def _own_pid(self, pid: int) -> int:
         """What the process calls itself: the last of its PIDs, one for each namespace."""
-        pids = (
-            read_bytes(f"{self._procfs}/{pid}/status")
-            .partition(b"\nNSpid:")[2]
-            .partition(b"\n")[0]
-            .split()
-        )
+        pids = read_fields(f"{self._procfs}/{pid}/status").get("NSpid", "").split()
         return int(pids[-1]) if pids else pid
 
     def _namespace(self, pid: int | str) -> int | None:

@@ -41,11 +41,12 @@ def detect(vendor: str, procfs: Path, sysfs: Path) -> Presence:
         if _gpu_vendor(f"{bus}/{address}") == VENDORS[vendor].pci_id
         and os.path.basename(read_link(f"{bus}/{address}/driver")) not in _OTHER_DRIVERS
     }
+    own_folders = []
     if vendor == "nvidia":
         gpus.update(list_names(procfs / "driver/nvidia/gpus"))
-    if vendor == "amd":
+    elif vendor == "amd":
         gpus.update(amd_cards(sysfs))
-    own_folders = [str(rocm_root() / "lib")] if vendor == "amd" else []
+        own_folders.append(str(rocm_root() / "lib"))
     library = _find_library(VENDORS[vendor].library, *own_folders)
     return Presence(gpus=frozenset(gpus), library=library)
 

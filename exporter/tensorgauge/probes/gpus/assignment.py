@@ -17,9 +17,8 @@ _AMD_SERIAL = re.compile(r"(\w\w)\w{6}-0000-1000-80(\w\w)-(\w{12})")
 class GpuAssignment:
     """A probe's GPU, and the variables that confine its child to the one that was checked."""
 
-    gpus: Sequence[
-        UsableGpu
-    ] = ()  # Several, if the child can't be confined: it may use any of them.
+    # Several, if the child can't be confined: it may use any of them.
+    gpus: Sequence[UsableGpu] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
     hidden_for: JobSkippedError | None = None  # Why the child is shown no GPU.

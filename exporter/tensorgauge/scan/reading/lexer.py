@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 Zone = Literal["code", "string", "prose"]
 
 FILL = "\x01"
+_FILL_BYTE = FILL.encode()
 
 
 class Syntax(NamedTuple):
@@ -42,7 +43,7 @@ class Mask:
             if text[start] == comment if comment else token["prose"]:
                 masked += b" " * (end - start)
             elif comment and end - start > 1:
-                masked += b'"%b"' % (b"\x01" * (end - start - 2))
+                masked += b'"%b"' % (_FILL_BYTE * (end - start - 2))
             if len(masked) >= position:
                 return
         masked += text[len(masked) :].encode("ascii", "replace")
